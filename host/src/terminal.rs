@@ -1,0 +1,76 @@
+//! What goes to stderr while work runs, and how users' text is made safe to show.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Escapes whatever could steer a terminal: C0 and C1 controls, DEL and bidirectional overrides.
+pub fn printable(text: &str) -> String {
+    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if steers(c) && c != '\n' {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+/// Prints a line to stderr. A closed stderr is no reason to stop a run.
+pub fn note(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(&line.to_string()));
+}
+
+/// A duration as people say it.
+pub fn spoken(duration: Duration) -> String {
+    match duration.as_secs_f64() {
+        seconds if seconds < 10.0 => format!("{seconds:.1} s"),
+        seconds if seconds < 120.0 => format!("{seconds:.0} s"),
+        seconds if seconds < 7200.0 => format!("{:.0} min", seconds / 60.0),
+        seconds => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+/// A bar with the time left. Where stderr is a log, a line is printed now and then instead.
+pub struct Progress {
+    bar: ProgressBar,
+    lines_logged: AtomicU64,
+}
+
+impl Progress {
+    const SECONDS_BETWEEN_LINES: u64 = 30;
+
+    pub fn new(label: &str, total: usize) -> Self {
+        let style = ProgressStyle::with_template("{prefix:22} {bar:28} {percent:>3}%  {eta} left  {msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(total as u64).with_style(style).with_prefix(printable(label));
+        Self { bar, lines_logged: AtomicU64::new(0) }
+    }
+
+    pub fn advance(&self, done: usize) {
+        self.bar.inc(done as u64);
+        let due = self.bar.elapsed().as_secs() / Self::SECONDS_BETWEEN_LINES;
+        if self.bar.is_hidden() && self.lines_logged.fetch_max(due, Ordering::Relaxed) < due {
+            let (done, total) = (self.bar.position().max(1), self.bar.length().unwrap_or(0).max(1));
+            let left = self.bar.elapsed().mul_f64(total.saturating_sub(done) as f64 / done as f64);
+            let (label, detail) = (self.bar.prefix(), self.bar.message());
+            note(format!("{label:22} {:>3}%  {} left  {detail}", 100 * done / total, spoken(left)));
+        }
+    }
+
+    /// Shows a figure, such as the loss, beside the bar.
+    pub fn show(&self, detail: String) {
+        self.bar.set_message(detail);
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

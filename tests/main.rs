@@ -1,0 +1,3 @@
+//! One test target, so that candle and wasmtime are linked once.
+
+mod plugin;
