@@ -63,6 +63,10 @@ impl Progress {
         }
     }
 
+    pub fn reach(&self, done: usize) {
+        self.advance(done.saturating_sub(self.bar.position() as usize));
+    }
+
     /// Shows a figure, such as the loss, beside the bar.
     pub fn show(&self, detail: String) {
         self.bar.set_message(detail);

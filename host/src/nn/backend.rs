@@ -1,0 +1,77 @@
+//! Where tensors live, and which forms of the ops run there.
+
+use std::fmt::{self, Display};
+
+use anyhow::Result;
+use candle_core::{DType, Device};
+
+use super::ops::{Cpu, Ops, Portable};
+use crate::error::bad_input;
+
+#[derive(Clone)]
+pub struct Backend {
+    pub device: Device,
+    pub ops: &'static dyn Ops,
+    /// The type of activations.
+    pub dtype: DType,
+}
+
+impl Backend {
+    /// Opens `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes the first GPU, if this build can use one.
+    pub fn named(name: &str) -> Result<Self> {
+        let refuse = |cause: &dyn Display, hint| bad_input(format!("cannot use the device {name:?}"), cause, hint);
+        let ordinal = match name {
+            "auto" => return Ok(Self::cuda(0).unwrap_or_else(|_| Self::cpu())),
+            "cpu" => return Ok(Self::cpu()),
+            "cuda" => Some(0),
+            _ => name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()),
+        };
+        let ordinal = ordinal.ok_or_else(|| refuse(&"there is no such device", "use auto, cpu, cuda or cuda:N"))?;
+        Self::cuda(ordinal)
+            .map_err(|cause| refuse(&cause, "use --device cpu, or a build with --features cuda on an NVIDIA GPU"))
+    }
+
+    /// The fused CPU forms, with bf16 matrix products where the processor has them.
+    pub fn cpu() -> Self {
+        Self { ops: Cpu::fastest(), ..Self::portable() }
+    }
+
+    /// The fused CPU forms, all in f32.
+    pub fn cpu_f32() -> Self {
+        Self { ops: Cpu::exact(), ..Self::portable() }
+    }
+
+    /// Plain candle operations on the CPU, in f32: the oracle for every fused form.
+    pub fn portable() -> Self {
+        Self { device: Device::Cpu, ops: &Portable, dtype: DType::F32 }
+    }
+
+    fn cuda(ordinal: usize) -> candle_core::Result<Self> {
+        Ok(Self { device: Device::new_cuda(ordinal)?, ops: &Portable, dtype: DType::BF16 })
+    }
+
+    /// How many tokens to run at once: few enough for a CPU's caches, or enough to fill a GPU.
+    pub fn tokens_at_once(&self) -> usize {
+        if self.device.is_cpu() { 1536 } else { 16384 }
+    }
+
+    /// Bytes of memory that a run could still take.
+    pub fn free_memory(&self) -> Result<u64> {
+        #[cfg(feature = "cuda")]
+        if let Device::Cuda(device) = &self.device {
+            return Ok(device.cuda_stream().context().mem_get_info()?.0 as u64);
+        }
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        Ok(system.available_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory)))
+    }
+}
+
+impl Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.device.location() {
+            candle_core::DeviceLocation::Cuda { gpu_id } => write!(f, "cuda:{gpu_id}, {}", self.ops.name()),
+            _ => write!(f, "cpu, {} threads, {}", rayon::current_num_threads(), self.ops.name()),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A tensor of weights, with its gradient and the forms that matrix products read.
+
+use std::sync::OnceLock;
+
+use candle_core::{Result, Tensor};
+
+pub struct Parameter {
+    /// The checkpoint's tensors that are stacked in this one, each with its number of rows.
+    pub parts: Vec<(String, usize)>,
+    pub value: Tensor,
+    /// Backward passes add to it in place. `None` while the parameter is frozen.
+    pub gradient: Option<Tensor>,
+    prepared: [OnceLock<Tensor>; 2],
+}
+
+/// The product that a prepared form is for.
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Forward,
+    Backward,
+}
+
+impl Parameter {
+    /// A frozen parameter.
+    pub fn new(name: &str, value: Tensor) -> Self {
+        Self::stacked(vec![(name.into(), value.dims()[0])], value)
+    }
+
+    pub(super) fn stacked(parts: Vec<(String, usize)>, value: Tensor) -> Self {
+        Self { parts, value, gradient: None, prepared: Default::default() }
+    }
+
+    /// Gives the parameter a gradient of zeros.
+    pub fn unfreeze(&mut self) -> Result<()> {
+        self.gradient = Some(self.value.zeros_like()?);
+        Ok(())
+    }
+
+    /// Adds to the gradient. A frozen parameter never computes `delta`.
+    pub fn accumulate(&self, delta: impl FnOnce() -> Result<Tensor>) -> Result<()> {
+        let Some(gradient) = &self.gradient else { return Ok(()) };
+        gradient.slice_set(&(gradient + delta()?.to_dtype(gradient.dtype())?)?, 0, 0)
+    }
+
+    /// The value as a backend wants it (cast, or packed), made once for each update.
+    pub(super) fn prepared(&self, direction: Direction, prepare: impl FnOnce() -> Result<Tensor>) -> Result<&Tensor> {
+        let slot = &self.prepared[direction as usize];
+        // Not inside `get_or_init`: `prepare` may run on rayon, whose idle threads could come back here.
+        match slot.get() {
+            Some(form) => Ok(form),
+            None => prepare().map(|form| slot.get_or_init(|| form)),
+        }
+    }
+
+    /// Drops the prepared forms, once the value has changed.
+    pub(super) fn changed(&mut self) {
+        self.prepared = Default::default();
+    }
+}
