@@ -31,7 +31,8 @@ impl Precision {
 
 pub struct Checkpoint {
     path: PathBuf,
-    tensors: MmapedSafetensors,
+    /// Without them, weights are random.
+    tensors: Option<MmapedSafetensors>,
     /// Each tensor's name in the file, by its plain name.
     names: HashMap<String, String>,
     device: Device,
@@ -41,12 +42,18 @@ pub struct Checkpoint {
 const HINT: &str = "download the model again, or check that its config.json belongs to these weights";
 
 impl Checkpoint {
+    /// Where files hold the same tensor, the last one wins.
     pub fn open(shards: &[PathBuf], device: &Device, precision: Precision) -> Result<Self> {
         let path = shards.first().context("a checkpoint has at least one file")?.clone();
         // SAFETY: the hub's cache and a retriever's stages replace files, and never write into them.
         let tensors = unsafe { MmapedSafetensors::multi(shards) }.map_err(|cause| unreadable(&path, cause, HINT))?;
         let names = tensors.tensors().into_iter().map(|(name, _)| (plain(&name), name)).collect();
-        Ok(Self { path, tensors, names, device: device.clone(), precision })
+        Ok(Self { path, tensors: Some(tensors), names, device: device.clone(), precision })
+    }
+
+    /// Random weights of any shape, for timing a model without fetching it.
+    pub fn random(device: &Device, precision: Precision) -> Self {
+        Self { path: PathBuf::new(), tensors: None, names: HashMap::new(), device: device.clone(), precision }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -61,8 +68,13 @@ impl Checkpoint {
     /// The named tensors, each of the given rows, stacked as one parameter. Vectors have no `columns`.
     pub fn stack(&self, parts: Vec<(String, usize)>, columns: Option<usize>) -> Result<Parameter> {
         let load = |(name, rows): &(String, usize)| {
-            let (tensor, shape) =
-                (self.stored(name)?, [Some(*rows), columns].into_iter().flatten().collect::<Vec<_>>());
+            let shape: Vec<usize> = [Some(*rows), columns].into_iter().flatten().collect();
+            if self.tensors.is_none() {
+                return Ok(
+                    Tensor::rand(-0.03f32, 0.03, shape, &self.device)?.affine(1.0, f64::from(columns.is_none()))?
+                );
+            }
+            let tensor = self.stored(name)?;
             if tensor.dims() != shape {
                 return Err(unreadable(
                     &self.path,
@@ -83,7 +95,8 @@ impl Checkpoint {
 
     fn stored(&self, name: &str) -> Result<Tensor> {
         let missing = || unreadable(&self.path, format!("it has no tensor {name}"), HINT);
-        Ok(self.tensors.load(self.names.get(&plain(name)).ok_or_else(missing)?, &Device::Cpu)?)
+        let (tensors, name) = self.tensors.as_ref().zip(self.names.get(&plain(name))).ok_or_else(missing)?;
+        Ok(tensors.load(name, &Device::Cpu)?)
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Config {
     pub layers: usize,
     /// The longest sequence that this code computes as the published model would.
     pub max_tokens: usize,
+    /// The tokens that end a text.
+    pub end_tokens: Vec<u32>,
     pub(super) heads: Heads,
     pub(super) epsilon: f32,
     pub(super) attention_bias: bool,
@@ -101,8 +103,10 @@ impl Config {
         // Within its window, sliding attention is full attention.
         let window =
             if bert { usize::MAX } else { published.sliding_window.unwrap_or(usize::MAX).min(LONGEST_ROTARY_TABLE) };
+        let end = &json["eos_token_id"];
         Ok(Self {
             family,
+            end_tokens: Vec::deserialize(end).unwrap_or_else(|_| u32::deserialize(end).into_iter().collect()),
             vocab_size: published.vocab_size,
             hidden_size: published.hidden_size,
             intermediate_size: published.intermediate_size,

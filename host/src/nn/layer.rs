@@ -112,6 +112,10 @@ impl Layer {
         ops.norm_backward(&saved.input, &self.attention_norm, &d_attention_input, to_stream)
     }
 
+    pub fn trains_adapters(&self) -> bool {
+        self.qkv.trains_adapter()
+    }
+
     pub fn linears(&mut self) -> [&mut Linear; 4] {
         [&mut self.qkv, &mut self.attention_out, &mut self.up, &mut self.down]
     }

@@ -83,6 +83,10 @@ impl Linear {
         ops.linear_backward(x, &adapter.down, None, &(d_narrowed * adapter.scale)?, Some(&dx))
     }
 
+    pub fn trains_adapter(&self) -> bool {
+        self.adapter.as_ref().is_some_and(|adapter| adapter.up.gradient.is_some())
+    }
+
     pub fn parameters(&mut self) -> impl Iterator<Item = &mut Parameter> {
         let adapter = self.adapter.iter_mut().flat_map(|adapter| [&mut adapter.down, &mut adapter.up]);
         [&mut self.weight].into_iter().chain(&mut self.bias).chain(adapter)

@@ -36,6 +36,12 @@ impl Parameter {
         Ok(())
     }
 
+    /// A parameter whose `value` was computed from this one's. It has a gradient if this one has.
+    pub fn derived(&self, value: Tensor) -> Result<Self> {
+        let gradient = self.gradient.as_ref().map(|_| value.zeros_like()).transpose()?;
+        Ok(Self { gradient, ..Self::new(&self.parts[0].0, value) })
+    }
+
     /// Adds to the gradient. A frozen parameter never computes `delta`.
     pub fn accumulate(&self, delta: impl FnOnce() -> Result<Tensor>) -> Result<()> {
         let Some(gradient) = &self.gradient else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Text to tokens and back, with no padding and no length limit but the caller's.
+//! Text to tokens, with no padding and no length limit but the caller's.
 
 use std::path::Path;
 
@@ -42,5 +42,10 @@ impl Tokenizer {
             encoded.extend(self.0.encode_batch_fast::<&str>(texts, true).map_err(Error::msg)?.into_iter().map(cut));
         }
         Ok(encoded)
+    }
+
+    /// The text's tokens alone, to be joined to others.
+    pub fn encode_piece(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.0.encode_fast(text, false).map_err(Error::msg)?.get_ids().to_vec())
     }
 }

@@ -91,6 +91,11 @@ impl Transformer {
             .chain(&mut self.lm_head)
     }
 
+    /// Whether the trainable parameters have gradients.
+    pub fn is_training(&self) -> bool {
+        self.words.gradient.is_some() || self.layers.iter().any(Layer::trains_adapters)
+    }
+
     /// (vocabulary, hidden): what hidden states are multiplied by to give the next token's logits.
     pub fn lm_head(&self) -> &Parameter {
         self.lm_head.as_ref().unwrap_or(&self.words)

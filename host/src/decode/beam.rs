@@ -1,0 +1,109 @@
+//! Beam search inside the trie. A query's keys and values are computed once, and a beam is a list
+//! of cache slots, so beams share whatever prefix they have in common and nothing is copied.
+
+use anyhow::Result;
+
+use super::{Found, Request, finite};
+use crate::model::{Model, Node, Softmax, Trie, next_log_probs};
+use crate::nn::Batch;
+
+struct Beam {
+    node: Node,
+    log_prob: f32,
+    /// The best score that any identifier under the node can still reach.
+    bound: f32,
+    /// Where the tokens that the model has seen are cached: the query's, then the prefix's.
+    slots: Vec<u32>,
+}
+
+/// The best `width` identifiers that each search reaches, best first.
+pub fn search(model: &Model, trie: &Trie, requests: &[Request], width: usize) -> Result<Vec<Vec<Found>>> {
+    let transformer = &model.transformer;
+    let identifiers = trie.identifiers();
+    let longest = identifiers.iter().map(|identifier| identifier.tokens.len()).max().unwrap_or(0);
+    let room = |request: &Request| request.input.len() + width.min(identifiers.len()) * longest;
+    let mut cache = transformer.cache(requests.iter().map(room).sum())?;
+    let mut free_slots = 0..;
+
+    let root = || Beam { node: trie.node(&[]), log_prob: 0.0, bound: 0.0, slots: Vec::new() };
+    let mut searches: Vec<Vec<Beam>> = requests.iter().map(|_| vec![root()]).collect();
+    loop {
+        let (mut batch, mut last_rows, mut offered) = (Batch::default(), Vec::new(), Vec::new());
+        for (beams, request) in searches.iter_mut().zip(requests) {
+            for beam in beams.iter_mut().filter(|beam| !trie.is_leaf(&beam.node)) {
+                let prefix = &trie.tokens(beam.node.identifiers.start)[..beam.node.depth];
+                let unseen: Vec<u32> = request.input.iter().chain(prefix).skip(beam.slots.len()).copied().collect();
+                beam.slots.extend(free_slots.by_ref().take(unseen.len()));
+                last_rows.push(batch.push_cached(&unseen, &beam.slots).end as u32 - 1);
+                offered.push(trie.children(beam.node.clone()).map(|(token, _)| token).collect());
+            }
+        }
+        if batch.is_empty() {
+            break;
+        }
+        let hidden = transformer.backend.ops.gather(&transformer.forward(&batch, Some(&mut cache))?, &last_rows)?;
+        let mut log_probs = next_log_probs(transformer, &hidden, &offered, trie.softmax)?.into_iter();
+        for (beams, request) in searches.iter_mut().zip(requests) {
+            *beams = advance(trie, request, beams, &mut log_probs, width);
+        }
+    }
+    let found = |beam: Beam| {
+        let identifier = beam.node.identifiers.start;
+        Found { identifier, unit: identifiers[identifier].unit, score: beam.bound }
+    };
+    Ok(searches.into_iter().map(|beams| beams.into_iter().map(found).collect()).collect())
+}
+
+/// Extends each unfinished beam by every child that holds an allowed unit, and keeps the best.
+/// Finished beams compete for the same places, so the search ends with `width` identifiers.
+fn advance(
+    trie: &Trie,
+    request: &Request,
+    beams: &[Beam],
+    log_probs: &mut impl Iterator<Item = Vec<f32>>,
+    width: usize,
+) -> Vec<Beam> {
+    let best_bonus = |node: &Node| match request.bonus {
+        None => 0.0,
+        Some(bonus) => trie.identifiers()[node.identifiers.clone()]
+            .iter()
+            .map(|under| bonus[under.unit])
+            .fold(f32::NEG_INFINITY, f32::max),
+    };
+    let mut candidates: Vec<(Beam, &Beam)> = Vec::new();
+    for beam in beams {
+        let steps: Vec<(Node, f32)> = match trie.is_leaf(&beam.node) {
+            true => vec![(beam.node.clone(), 0.0)],
+            false => trie
+                .children(beam.node.clone())
+                .map(|(_, node)| node)
+                .zip(log_probs.next().unwrap_or_default())
+                .collect(),
+        };
+        for (node, step) in steps {
+            let log_prob = beam.log_prob + finite(step);
+            candidates.push((Beam { bound: log_prob + best_bonus(&node), node, log_prob, slots: Vec::new() }, beam));
+        }
+    }
+    candidates.retain(|(beam, _)| beam.bound > f32::NEG_INFINITY);
+    candidates.sort_unstable_by(|(a, _), (b, _)| {
+        b.bound.total_cmp(&a.bound).then(a.node.identifiers.start.cmp(&b.node.identifiers.start))
+    });
+    let keep = |(beam, parent): (Beam, &Beam)| Beam {
+        node: skip_forced(trie, beam.node),
+        slots: parent.slots.clone(),
+        ..beam
+    };
+    candidates.into_iter().take(width).map(keep).collect()
+}
+
+/// Under the trie-local softmax an only child is certain, so it needs no step of its own.
+fn skip_forced(trie: &Trie, mut node: Node) -> Node {
+    while let Some((_, child)) = trie.children(node.clone()).next()
+        && trie.softmax == Softmax::TrieLocal
+        && child.identifiers == node.identifiers
+    {
+        node = child;
+    }
+    node
+}

@@ -1,0 +1,109 @@
+//! Which identifiers answer this query?
+
+mod beam;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use crate::model::{Head, Model, micro_batches};
+
+/// Stands in for a log-probability that is not a number, so that hits stay real and in order.
+const UNLIKELY: f32 = -1e9;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Found {
+    pub identifier: usize,
+    pub unit: usize,
+    /// The identifier's log-probability, plus the unit's bonus.
+    pub score: f32,
+}
+
+pub struct Request<'a> {
+    pub input: &'a [u32],
+    /// Added to each unit's score. A unit whose bonus is −∞ is never found.
+    pub bonus: Option<&'a [f32]>,
+}
+
+impl Request<'_> {
+    fn bonus(&self, unit: usize) -> f32 {
+        self.bonus.map_or(0.0, |bonus| bonus[unit])
+    }
+}
+
+/// For each request, the best identifier of each of the best `k` groups of units, best first.
+/// Text identifiers are searched with a beam of at least `k`.
+pub fn decode(
+    model: &Model,
+    requests: &[Request],
+    k: usize,
+    beam: usize,
+    group_of: impl Fn(usize) -> usize + Sync,
+) -> Result<Vec<Vec<Found>>> {
+    let mut results = Vec::with_capacity(requests.len());
+    match &model.head {
+        Head::Atomic(atomic) => {
+            for requests in micro_batches(requests, model.tokens_at_once, |request| request.input.len()) {
+                let inputs: Vec<_> = requests.iter().map(|request| request.input.to_vec()).collect();
+                let log_probs = atomic.log_probs(&model.transformer, &inputs)?;
+                let best = |(log_probs, request): (Vec<f32>, &Request)| {
+                    let scores = log_probs
+                        .into_iter()
+                        .enumerate()
+                        .map(|(unit, log_prob)| finite(log_prob) + request.bonus(unit));
+                    best_units(&scores.collect::<Vec<_>>(), k, &group_of)
+                };
+                results.par_extend(log_probs.into_par_iter().zip(requests).map(best));
+            }
+        }
+        Head::Text(trie) => {
+            let width = beam.max(k).min(trie.identifiers().len());
+            for requests in micro_batches(requests, model.tokens_at_once / 2, |request| request.input.len() + width) {
+                for (found, request) in beam::search(model, trie, requests, width)?.into_iter().zip(requests) {
+                    let search =
+                        |width| anyhow::Ok(beam::search(model, trie, std::slice::from_ref(request), width)?.concat());
+                    results.push(widen(found, width, k, &group_of, search)?);
+                }
+            }
+        }
+    }
+    Ok(results)
+}
+
+/// The best unit of each of the best `k` groups, from every unit's score.
+pub fn best_units(scores: &[f32], k: usize, group_of: impl Fn(usize) -> usize) -> Vec<Found> {
+    let allowed = scores.iter().enumerate().filter(|(_, score)| **score > f32::NEG_INFINITY);
+    let mut all: Vec<Found> = allowed.map(|(unit, &score)| Found { identifier: unit, unit, score }).collect();
+    let mut best = |count: usize| {
+        let order = |a: &Found, b: &Found| b.score.total_cmp(&a.score).then(a.unit.cmp(&b.unit));
+        let best = if count < all.len() { all.select_nth_unstable_by(count, order).0 } else { &mut all[..] };
+        best.sort_unstable_by(order);
+        Ok::<_, std::convert::Infallible>(best.to_vec())
+    };
+    let Ok(found) = best(k).and_then(|found| widen(found, k, k, group_of, best));
+    found
+}
+
+/// Asks `search` for more and more, until `k` groups are among the results or there are no more.
+fn widen<E>(
+    mut found: Vec<Found>,
+    mut asked: usize,
+    k: usize,
+    group_of: impl Fn(usize) -> usize,
+    mut search: impl FnMut(usize) -> Result<Vec<Found>, E>,
+) -> Result<Vec<Found>, E> {
+    loop {
+        let exhausted = found.len() < asked;
+        let mut seen = std::collections::HashSet::new();
+        found.retain(|found| seen.insert(group_of(found.unit)));
+        if found.len() >= k || exhausted {
+            found.truncate(k);
+            return Ok(found);
+        }
+        asked *= 4;
+        found = search(asked)?;
+    }
+}
+
+fn finite(log_prob: f32) -> f32 {
+    if log_prob.is_finite() { log_prob } else { UNLIKELY }
+}

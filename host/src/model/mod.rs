@@ -1,0 +1,138 @@
+//! How likely is an identifier, given a text?
+
+mod atomic;
+mod create;
+mod score;
+mod softmax;
+mod spec;
+mod template;
+mod trie;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use atomic::Atomic;
+pub use create::{Pretrained, create};
+pub use score::{Example, Scored, micro_batches};
+pub use softmax::next_log_probs;
+pub use spec::{ModelSettings, RowStart, Softmax, Spec};
+pub use template::Template;
+pub use trie::{Identifier, Node, Trie};
+
+use crate::files::{read_json, read_jsonl};
+use crate::nn::{Backend, Checkpoint, Config, Parameter, Precision, Transformer, save_parameters};
+
+const CONFIG: &str = "config.json";
+const TOKENIZER: &str = "tokenizer.json";
+const WEIGHTS: &str = "model.safetensors";
+const SPEC: &str = "spec.json";
+const IDENTIFIERS: &str = "identifiers.jsonl";
+
+pub struct Model {
+    pub transformer: Transformer,
+    pub head: Head,
+    /// Tokens in one forward pass. A step's gradient is accumulated over as many as it needs.
+    pub tokens_at_once: usize,
+    /// Whether the backward pass computes activations again instead of keeping them.
+    pub checkpointing: bool,
+}
+
+/// Identifiers are numbered from 0.
+pub enum Head {
+    /// Identifier `i` names unit `i`, and is decoded in one step.
+    Atomic(Atomic),
+    /// Identifiers are generated token by token.
+    Text(Trie),
+}
+
+impl Model {
+    pub fn new(transformer: Transformer, head: Head) -> Self {
+        Self { tokens_at_once: transformer.backend.tokens_at_once(), checkpointing: false, transformer, head }
+    }
+
+    /// Opens the model that [`create`] left in `untrained`, with what [`Self::save_trained`] left
+    /// in `trained` laid over it.
+    pub fn open(untrained: &Path, trained: Option<&Path>, units: usize, backend: &Backend) -> Result<Self> {
+        let spec: Spec = read_json(&untrained.join(SPEC))?;
+        let shards: Vec<PathBuf> = [Some(untrained), trained].into_iter().flatten().map(|f| f.join(WEIGHTS)).collect();
+        let (transformer, checkpoint) = load(Config::read(&untrained.join(CONFIG))?, &shards, &spec, backend, 0)?;
+        let head = if checkpoint.has(Atomic::ROWS) {
+            let rows = checkpoint.tensor(Atomic::ROWS)?.reshape((units, transformer.config.hidden_size))?;
+            Head::Atomic(Atomic::new(rows, spec.pooling, spec.scale)?)
+        } else {
+            Head::Text(Trie::new(read_jsonl(&untrained.join(IDENTIFIERS))?, units, spec.softmax)?)
+        };
+        Ok(Self::new(transformer, head))
+    }
+
+    /// Saves the parameters that training changes.
+    pub fn save_trained(&mut self, folder: &Path) -> Result<()> {
+        save_parameters(self.trainable().map(|parameter| &*parameter), &folder.join(WEIGHTS))
+    }
+
+    pub fn trainable(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.transformer.trainable().into_iter().chain(self.head.rows())
+    }
+}
+
+impl Head {
+    /// One of the unit's identifiers; `choice` picks among several.
+    pub fn identifier(&self, unit: usize, choice: u64) -> usize {
+        match self {
+            Self::Atomic(_) => unit,
+            Self::Text(trie) => trie.of_unit(unit)[(choice % trie.of_unit(unit).len() as u64) as usize],
+        }
+    }
+
+    pub fn unit(&self, identifier: usize) -> usize {
+        match self {
+            Self::Atomic(_) => identifier,
+            Self::Text(trie) => trie.identifiers()[identifier].unit,
+        }
+    }
+
+    /// The identifier as people read it.
+    pub fn text(&self, identifier: usize) -> String {
+        match self {
+            Self::Atomic(_) => format!("<{identifier}>"),
+            Self::Text(trie) => trie.identifiers()[identifier].text.clone(),
+        }
+    }
+
+    /// How many decoding steps the identifier takes.
+    pub fn length(&self, identifier: usize) -> usize {
+        match self {
+            Self::Atomic(_) => 1,
+            Self::Text(trie) => trie.tokens(identifier).len(),
+        }
+    }
+
+    fn rows(&mut self) -> Option<&mut Parameter> {
+        match self {
+            Self::Atomic(atomic) => Some(atomic.rows()),
+            Self::Text(_) => None,
+        }
+    }
+}
+
+/// `seed` starts the adapters that the checkpoint lacks.
+fn load(
+    config: Config,
+    shards: &[PathBuf],
+    spec: &Spec,
+    backend: &Backend,
+    seed: u64,
+) -> Result<(Transformer, Checkpoint)> {
+    let checkpoint = Checkpoint::open(shards, &backend.device, spec.precision_on(backend))?;
+    let mut transformer = Transformer::load(config, &checkpoint, backend)?;
+    spec.lora.map_or(Ok(()), |lora| transformer.adapt(&checkpoint, lora, seed))?;
+    Ok((transformer, checkpoint))
+}
+
+impl Spec {
+    /// The CPU's ops read f32 weights, whatever a GPU trained them in.
+    pub fn precision_on(&self, backend: &Backend) -> Precision {
+        if backend.device.is_cpu() { Precision::F32 } else { self.precision }
+    }
+}
