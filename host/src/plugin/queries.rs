@@ -1,0 +1,78 @@
+//! Synthetic queries, from every plugin that writes some.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::batch::Job;
+use super::bindings::queries::{self, Query, Request};
+use super::sandbox::call;
+use super::writer::Answers;
+use super::{Interface, Plugins, View, Writer, records};
+use crate::corpus::Corpus;
+use crate::seed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Supervised,
+    Preference,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SyntheticQuery {
+    pub text: String,
+    /// Such as `chunk`, `sentence`, `constraint` or `hard`.
+    pub kind: String,
+    /// The one or more units that answer it.
+    pub positives: Vec<usize>,
+    pub plugin: String,
+}
+
+impl Plugins {
+    /// About `count` queries from each plugin for each of `units`, by plugin and then by unit.
+    pub fn queries(
+        &self,
+        view: &View,
+        units: &[usize],
+        stage: Stage,
+        count: u32,
+        seed: u64,
+        writer: Option<&dyn Writer>,
+    ) -> Result<Vec<SyntheticQuery>> {
+        let seed = seed::derive(seed, "stage", stage as u64);
+        let stage = match stage {
+            Stage::Supervised => queries::Stage::Supervised,
+            Stage::Preference => queries::Stage::Preference,
+        };
+        let (request, mut all) = (Request { stage, count }, Vec::new());
+        for plugin in self.exporting(Interface::Queries) {
+            let job = Job::new(plugin, Interface::Queries, view, units.len());
+            let records = |batch: Range<usize>| -> Vec<_> {
+                units[batch].iter().map(|&unit| records::unit(&view.corpus, unit, job.seed(seed, unit))).collect()
+            };
+            let answers = Answers::ask(&job, writer, |sandbox, batch| {
+                call!(sandbox, queries.call_prompts(&records(batch), request))
+            })?;
+            let written: Vec<Vec<_>> = job.run(
+                |sandbox, batch| {
+                    let written =
+                        call!(sandbox, queries.call_write(&records(batch.clone()), request, &answers.of(batch)))?;
+                    answers.count_unreadable(written.unreadable);
+                    Ok(written.queries)
+                },
+                |_, queries| queries.into_iter().map(|query| checked(query, &view.corpus, plugin.name())).collect(),
+            )?;
+            answers.report(&job)?;
+            all.extend(written.into_iter().flatten());
+        }
+        Ok(all)
+    }
+}
+
+fn checked(Query { text, kind, positives }: Query, corpus: &Corpus, plugin: &str) -> Result<SyntheticQuery> {
+    let (text, positives) = (records::tidy(&text), records::units(corpus, positives)?);
+    ensure!(!text.is_empty(), "it gave an empty query");
+    ensure!(!positives.is_empty(), "it gave a query that no unit answers");
+    Ok(SyntheticQuery { text, kind: records::label(kind)?, positives, plugin: plugin.into() })
+}
