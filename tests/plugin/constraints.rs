@@ -95,6 +95,10 @@ fn multihop_gives_each_outlet_a_part() {
                 "source=The Courier - Travel & published_at=2023-10-07",
             ),
             ("Newsquill on the storm of October 7, 2023", "source=Newsquill"),
+            (
+                "Newsquill's story of 1 March 2024 and a later one",
+                "source=Newsquill & published_at=2024-03-01; source=Newsquill",
+            ),
             ("tides, not from Newsquill", "source!=Newsquill"),
         ],
     );
@@ -130,4 +134,17 @@ fn a_changed_corpus_is_read_afresh() {
     assert_eq!(parts(&metadata, "tides in Inkwire"), []);
     let other = view([("", "Tides", serde_json::json!({ "source": "Inkwire" }))]);
     assert_eq!(metadata.constraints(&other, &["tides in Inkwire"]).unwrap()[0].len(), 1);
+}
+
+#[test]
+fn agnews_reads_the_request_and_not_its_example() {
+    check(
+        &plugins(&["agnews"], ""),
+        &[
+            ("stories about natural disasters in Kenya or Peru", "place=Kenya or Peru & topic=disasters"),
+            ("sports news from the U.S. this week", "place=United States & topic=sports"),
+            ("news not from France, like this one: talks on trade began in Chile", "place!=France"),
+            ("what is in turkey stuffing, and what is in it for us", ""),
+        ],
+    );
 }

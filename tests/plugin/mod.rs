@@ -5,6 +5,7 @@ mod loading;
 mod rogue;
 mod sandbox;
 mod training_data;
+mod writer;
 
 use std::sync::Arc;
 

@@ -33,6 +33,13 @@ fn a_plugin_that_behaves_is_heard() {
 }
 
 #[test]
+fn a_plugin_can_ask_for_related_units() {
+    // The list of units lands where the list of negatives belongs, and a unit starts with its index.
+    let related = "(call $related (i32.const 4) (i32.const 1) (i32.const 144))";
+    assert_eq!(pick(related, "", &tight()).unwrap(), [[3]]);
+}
+
+#[test]
 fn time_is_limited() {
     check_fails(pick(SPIN, "", &hurried()), &["rogue", "ran for longer", "seconds = 0.1"]);
     check_fails(
@@ -82,7 +89,8 @@ fn constraints_are_checked() {
 #[test]
 fn there_is_no_environment_folder_clock_or_chance() {
     let finds_nothing = "(call $environment (i32.const 512)) (call $folders (i32.const 520))
-        (br_if 0 (i32.eqz (i32.or (i32.or (i32.load (i32.const 516)) (i32.load (i32.const 524))) (i64.ne (call $now) (i64.const 0)))))
+        (i32.eqz (i32.or (i32.load (i32.const 516)) (i32.load (i32.const 524))))
+        (br_if 0 (i32.and (i64.eqz (call $now))))
         unreachable";
     assert_eq!(pick(finds_nothing, "", &tight()).unwrap(), [[1]]);
 

@@ -111,3 +111,25 @@ fn hard_negatives_are_the_results_above_the_positive() {
     let negatives = plugins(&["hard-negatives"], "").negatives(&view, &ranked, 2, 0).unwrap();
     assert_eq!(negatives, [vec![], vec![2], vec![3, 2], vec![1, 2]]);
 }
+
+#[test]
+fn random_negatives_are_any_other_units() {
+    let ranked = vec![Ranked { query: "boat".into(), positives: vec![0], ranking: vec![0] }; 8];
+    let pick =
+        |count| plugins(&["hard-negatives", "random-negatives"], "").negatives(&news(), &ranked, count, 0).unwrap();
+    assert!(pick(2).iter().all(|picked| picked.len() == 2) && pick(2).windows(2).any(|pair| pair[0] != pair[1]));
+    let mut all = pick(9).remove(0);
+    all.sort();
+    assert_eq!(all, [1, 2, 3, 4]);
+}
+
+#[test]
+fn agnews_queries_name_the_place_or_the_topic() {
+    let view = view([
+        ("", "Crews cleared the road.", json!({ "place": "Kenya", "topic": "disasters" })),
+        ("", "Calm.", json!({})),
+    ]);
+    let written = queries(&plugins(&["agnews"], ""), &view, Stage::Supervised, 10);
+    let names_either = |query: &SyntheticQuery| query.text.contains("Kenya") || query.text.contains("disasters");
+    assert_eq!((written.len(), count(&written, names_either)), (4, 4));
+}

@@ -46,8 +46,8 @@ impl<'a> Job<'a> {
         let run_batch = |start: usize| {
             let batch = start..self.items.min(start.saturating_add(size));
             let results = one_each(call(&mut self.plugin.start(self.catalog.clone())?, batch.clone())?, batch.len())?;
-            let size = serde_json::to_vec(&results)?.len();
-            let within = returned.fetch_add(size, Ordering::Relaxed) + size <= bytes(limits.stage_output_mib);
+            let output = serde_json::to_vec(&results)?.len();
+            let within = returned.fetch_add(output, Ordering::Relaxed) + output <= bytes(limits.stage_output_mib);
             ensure!(within, exceeded("returned more", "stage_output_mib", limits.stage_output_mib));
             progress.advance(batch.len());
             batch.zip(results).map(|(item, result)| check(item, result)).collect()

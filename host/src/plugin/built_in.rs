@@ -6,7 +6,18 @@ macro_rules! embed {
     };
 }
 
-const COMPONENTS: &[(&str, &[u8])] = embed!["allsides", "atomic", "extracts", "hard-negatives", "metadata", "multihop"];
+const COMPONENTS: &[(&str, &[u8])] = embed![
+    "agnews",
+    "allsides",
+    "atomic",
+    "extracts",
+    "hard-negatives",
+    "keywords",
+    "metadata",
+    "multihop",
+    "questions",
+    "random-negatives"
+];
 
 /// The names of the built-in plugins.
 pub fn built_ins() -> impl Iterator<Item = &'static str> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gr_sdk::{Constraint, Part, Words};
+use gr_sdk::{Constraint, Part, Test, Words};
 
 use crate::FIELD;
 
@@ -27,17 +27,20 @@ const NAMES: &[(Name, &[&str], &str)] = &[
     (
         Name::Political,
         &["left"],
-        "left wing, leftwing, left leaning, leftist, far left, political left, left of center, left of centre, lean left, leans left, leaning left",
+        "left wing, leftwing, left leaning, leftist, far left, political left, left of center, left of centre, \
+        lean left, leans left, leaning left",
     ),
     (
         Name::Political,
         &["right"],
-        "right wing, rightwing, right leaning, rightist, far right, political right, right of center, right of centre, lean right, leans right, leaning right",
+        "right wing, rightwing, right leaning, rightist, far right, political right, right of center, \
+        right of centre, lean right, leans right, leaning right",
     ),
     (
         Name::Political,
         &["center"],
-        "centrist, nonpartisan, non partisan, middle of the road, political center, political centre, politically neutral, center leaning",
+        "centrist, nonpartisan, non partisan, middle of the road, political center, political centre, \
+        politically neutral, center leaning",
     ),
     (Name::Adjective, &["left"], "liberal, progressive"),
     (Name::Adjective, &["right"], "conservative"),
@@ -57,9 +60,9 @@ const MEDIA: &str = "media, press, news, outlet, outlets, source, sources, newsp
 const OPINES: &str = "say, saying, think, believe, see, view, feel, argue, cover, report, frame, react, respond, write";
 const OPINES_ALONE: &str = "says, said, thinks, believes, sees, argues, s view, s take, s perspective, s case";
 /// After these, a political word describes what the story is about.
-const SUBJECTS: &str = "arts, estimate, estimates, tax, taxes, taxation, party, parties, democracy, democrats, justice, \
-    justices, judge, judges, jury, majority, voters, groups, activists, extremism, extremists, terrorism, violence, \
-    militia, populism, candidate, candidates, government, caucus, treatment, disease, rock, insurance, era";
+const SUBJECTS: &str = "arts, estimate, estimates, tax, taxes, taxation, party, parties, democracy, democrats, \
+    justice, justices, judge, judges, jury, majority, voters, groups, activists, extremism, extremists, terrorism, \
+    violence, populism, candidate, candidates, government, caucus, treatment, disease, rock, insurance, era";
 
 /// A part for each leaning that the query names.
 pub fn parts(query: &str) -> Vec<Part> {
@@ -81,7 +84,7 @@ pub fn parts(query: &str) -> Vec<Part> {
     named.retain(|constraint| constraint.confidence == surest);
     named.dedup_by(|a, b| a.test == b.test);
     let (excluded, wanted): (Vec<_>, Vec<_>) =
-        named.into_iter().partition(|constraint| matches!(constraint.test, gr_sdk::Test::NoneOf(_)));
+        named.into_iter().partition(|constraint| matches!(constraint.test, Test::NoneOf(_)));
     if wanted.is_empty() {
         return Part::whole(query, excluded);
     }
@@ -122,8 +125,6 @@ fn reading(words: &Words, name: Name, at: Range<usize>) -> Option<(Range<usize>,
 
 #[cfg(test)]
 mod tests {
-    use gr_sdk::Test;
-
     use super::*;
 
     fn check(query: &str, expected: &str) {

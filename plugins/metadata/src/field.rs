@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use gr_sdk::Words;
 use gr_sdk::corpus::{FieldKind, FieldSummary};
-use gr_sdk::{Value, Words};
 use serde::Deserialize;
 
 /// What the user's settings say about a field.
@@ -65,13 +65,6 @@ impl Values {
 /// Text in the form of a cue.
 pub fn folded(text: &str) -> String {
     Words::new(text).all().join(" ")
-}
-
-/// Nobody types a URL, a path or a paragraph to narrow a search.
-pub fn is_sayable(value: &Value) -> bool {
-    let Value::Text(text) = value else { return true };
-    let is_address = text.contains("://") || text.starts_with("www.") || text.starts_with(['/', '{', '[']);
-    text.chars().count() <= 60 && !is_address && text.contains(char::is_alphanumeric)
 }
 
 /// Whether a value is spelled as a name, such as "Reuters", and not as a label, such as "health".

@@ -6,7 +6,7 @@ use gr_sdk::corpus::{self, FieldKind};
 use gr_sdk::ranges::{self, Found};
 use gr_sdk::{Bound, Constraint, Interval, Mention, Names, Test, Value, Words};
 
-use crate::field::{Field, folded, is_proper, is_sayable};
+use crate::field::{Field, folded, is_proper};
 
 const CUED: f32 = 1.0;
 /// A name with no cue may be what the query is about, and not where to look.
@@ -37,7 +37,7 @@ impl Reader {
         let mut names = Names::default();
         for (index, field) in fields.iter().enumerate() {
             let values = if field.kind == FieldKind::Text { corpus::values(&field.name) } else { Vec::new() };
-            for (value, documents) in values.into_iter().filter(|(value, _)| is_sayable(value)) {
+            for (value, documents) in values.into_iter().filter(|(value, _)| value.is_sayable()) {
                 names.add(&value.to_string(), Meaning { field: index, value, documents, is_alias: false });
             }
             for (alias, values) in &field.wording.aliases {

@@ -2,12 +2,12 @@
 
 use gr_sdk::{Query, Random, Request, Unit, Value, constraint_queries, ranges};
 
-use crate::field::{Field, is_proper, is_sayable};
+use crate::field::{Field, is_proper};
 
 pub fn queries(fields: &[Field], unit: &Unit, request: Request) -> Vec<Query> {
     let sayable = |held: &gr_sdk::Field| {
         let field = fields.iter().find(|field| field.name == held.name)?;
-        let values: Vec<Value> = held.values.iter().filter(|value| is_sayable(value)).cloned().collect();
+        let values: Vec<Value> = held.values.iter().filter(|value| value.is_sayable()).cloned().collect();
         (!values.is_empty()).then_some((field, values))
     };
     let held: Vec<_> = unit.metadata.iter().filter_map(sayable).collect();

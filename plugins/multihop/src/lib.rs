@@ -45,7 +45,7 @@ impl Queries for MultiHop {
                 _ => String::new(),
             };
             let (phrasing, name) = (random.pick(PHRASINGS).replace("WHEN", &when), *random.pick(&names));
-            phrasing.replace("OUTLET", name).replace("{}", &extract)
+            phrasing.replace("OUTLET", name).replace("the The ", "The ").replace("{}", &extract)
         }))
     }
 }

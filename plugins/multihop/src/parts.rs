@@ -10,6 +10,8 @@ use crate::{DATE, SOURCE};
 /// People misremember dates more often than outlets.
 const DATE_CONFIDENCE: f32 = 0.5;
 
+const OTHER_STORY: &str = "later, earlier, subsequent, subsequently, previous, another, follow up";
+
 pub fn parts(query: &str, outlets: &Names<Value>, is_dated: bool) -> Vec<Part> {
     let words = &Words::new(query);
     let mut mentions = outlets.find(words);
@@ -37,7 +39,8 @@ pub fn parts(query: &str, outlets: &Names<Value>, is_dated: bool) -> Vec<Part> {
         let published =
             |date: &Found| publication(words, date, named_until).filter(|_| clause.contains(&date.at.start));
         let mut days: Vec<_> = dates.iter().filter_map(published).map(Some).collect();
-        if days.is_empty() {
+        // "Its report of 3 May and a later one" asks for a second story, whose day is not given.
+        if days.is_empty() || clause.clone().any(|at| words.after(at, OTHER_STORY).is_some()) {
             days.push(None);
         }
         for (mention, day) in list.iter().flat_map(|mention| days.iter().map(move |day| (mention, day))) {
@@ -68,7 +71,7 @@ fn publication(words: &Words, date: &Found, outlet_end: usize) -> Option<Constra
     let stated = words.before(at.start, "published, dated, posted");
     // "The report on 2023 earnings" gives no date, so without a verb it takes a whole day.
     let follows_story = at.start == outlet_end
-        || words.before(at.start, Words::DOCUMENT).or(words.before(at.start, "reported")).is_some();
+        || words.before(at.start, Words::DOCUMENT).or(words.before(at.start, "reported, the one")).is_some();
     let start = stated.or((follows_story && at.len() > 3).then_some(at.start))?;
     let words = words.span(start..at.end);
     Some(Constraint { field: DATE.into(), test: test.clone(), words, confidence: DATE_CONFIDENCE })

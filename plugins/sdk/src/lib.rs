@@ -25,7 +25,9 @@ pub mod corpus;
 #[doc(hidden)]
 pub mod exported;
 mod extracts;
+mod lists;
 mod names;
+mod prompts;
 mod random;
 pub mod ranges;
 mod records;
@@ -40,7 +42,9 @@ pub use bindings::negatives::exports::gr::strategy::negatives::{Ranked, Request 
 pub use bindings::plugin::gr::strategy::types::{Document, Field, Prompt, Reply, Span, Unit, Value};
 pub use bindings::queries::exports::gr::strategy::queries::{Query, Request, Stage};
 pub use extracts::{Extracts, constraint_queries};
+pub use lists::{after_label, labelled, list_items};
 pub use names::{Mention, Names};
+pub use prompts::passage;
 pub use random::Random;
 pub use replies::Replies;
 pub use settings::Settings;

@@ -32,6 +32,15 @@ impl From<&str> for Value {
     }
 }
 
+impl Value {
+    /// Whether anyone would type this to narrow a search. Nobody types a URL, a path or a paragraph.
+    pub fn is_sayable(&self) -> bool {
+        let Self::Text(text) = self else { return true };
+        let is_address = text.contains("://") || text.starts_with("www.") || text.starts_with(['/', '{', '[']);
+        text.chars().count() <= 60 && !is_address && text.contains(char::is_alphanumeric)
+    }
+}
+
 impl Unit {
     /// The first value of a metadata field.
     pub fn value(&self, field: &str) -> Option<&Value> {
