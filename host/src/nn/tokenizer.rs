@@ -48,4 +48,39 @@ impl Tokenizer {
     pub fn encode_piece(&self, text: &str) -> Result<Vec<u32>> {
         Ok(self.0.encode_fast(text, false).map_err(Error::msg)?.get_ids().to_vec())
     }
+
+    /// An encoder for texts that stand between `before` and `after`. Special tokens count as such
+    /// in those two alone.
+    pub fn framed(&self, before: &str, after: &str) -> Result<impl Fn(&str) -> Result<Vec<u32>> + '_> {
+        let mut trusting = self.0.clone();
+        trusting.set_encode_special_tokens(false);
+        let added = trusting.get_added_tokens_decoder();
+        let is_special = |token: &u32| added.get(token).is_some_and(|token| token.special);
+        let encode = |text| trusting.encode(text, false).map_err(Error::msg);
+        // Plain text next to the seams is encoded with each text, since a token may span a seam.
+        let (head, tail) = (encode(before)?, encode(after)?);
+        let (opening, lead) = match head.get_ids().iter().rposition(is_special) {
+            Some(last) => (head.get_ids()[..=last].to_vec(), before[head.get_offsets()[last].1..].to_owned()),
+            None => (Vec::new(), before.to_owned()),
+        };
+        let (trail, closing) = match tail.get_ids().iter().position(is_special) {
+            Some(first) => (after[..tail.get_offsets()[first].0].to_owned(), tail.get_ids()[first..].to_vec()),
+            None => (after.to_owned(), Vec::new()),
+        };
+        Ok(
+            move |text: &str| {
+                Ok([&opening[..], &self.encode_piece(&format!("{lead}{text}{trail}"))?, &closing].concat())
+            },
+        )
+    }
+
+    /// The text of the tokens that are not special.
+    pub fn decode(&self, tokens: &[u32]) -> Result<String> {
+        self.0.decode(tokens, true).map_err(Error::msg)
+    }
+
+    /// The token that is spelled `text`.
+    pub fn token(&self, text: &str) -> Option<u32> {
+        self.0.token_to_id(text)
+    }
 }
