@@ -1,13 +1,18 @@
-//! Domain-specific generative retrieval.
+//! Domain-specific generative retrieval. `docs/architecture.md` is the tour of these modules.
 
+pub mod cli;
 pub mod corpus;
 pub mod decode;
 pub mod error;
+pub mod eval;
 pub mod files;
 pub mod lexicon;
 pub mod model;
 pub mod nn;
+pub mod pipeline;
 pub mod plugin;
+pub mod recipe;
+pub mod retriever;
 pub mod seed;
 pub mod terminal;
 pub mod train;

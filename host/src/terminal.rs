@@ -7,9 +7,13 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// Escapes whatever could steer a terminal: C0 and C1 controls, DEL and bidirectional overrides.
+/// Whether a character could steer a terminal: C0 and C1 controls, DEL and bidirectional overrides.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes whatever [`steers`] a terminal, but for line feeds.
 pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         if steers(c) && c != '\n' {
@@ -77,4 +81,13 @@ impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }
+}
+
+/// "1 unit", "2 units".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn gigabytes(bytes: f64) -> String {
+    format!("{:.1} GB", (bytes / 1e9).max(0.1))
 }

@@ -91,6 +91,14 @@ impl Corpus {
         self.documents.iter().flat_map(|document| document.metadata.keys().map(String::as_str)).collect()
     }
 
+    /// What to tell someone who named a field that no document has.
+    pub fn fields_hint(&self) -> String {
+        match Vec::from_iter(self.fields()) {
+            fields if fields.is_empty() => "the corpus has no metadata fields".into(),
+            fields => format!("the fields are: {}", fields.join(", ")),
+        }
+    }
+
     pub fn save(&self, folder: &Path) -> Result<()> {
         write_jsonl(&folder.join("documents.jsonl"), &self.documents)?;
         write_jsonl(&folder.join("units.jsonl"), &self.units)

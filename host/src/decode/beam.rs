@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::{Found, Request, finite};
+use super::{Found, Request};
 use crate::model::{Model, Node, Softmax, Trie, next_log_probs};
 use crate::nn::Batch;
 
@@ -81,7 +81,7 @@ fn advance(
                 .collect(),
         };
         for (node, step) in steps {
-            let log_prob = beam.log_prob + finite(step);
+            let log_prob = beam.log_prob + step;
             candidates.push((Beam { bound: log_prob + best_bonus(&node), node, log_prob, slots: Vec::new() }, beam));
         }
     }

@@ -7,9 +7,6 @@ use rayon::prelude::*;
 
 use crate::model::{Head, Model, micro_batches};
 
-/// Stands in for a log-probability that is not a number, so that hits stay real and in order.
-const UNLIKELY: f32 = -1e9;
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Found {
     pub identifier: usize,
@@ -24,12 +21,6 @@ pub struct Request<'a> {
     pub bonus: Option<&'a [f32]>,
 }
 
-impl Request<'_> {
-    fn bonus(&self, unit: usize) -> f32 {
-        self.bonus.map_or(0.0, |bonus| bonus[unit])
-    }
-}
-
 /// For each request, the best identifier of each of the best `k` groups of units, best first.
 /// Text identifiers are searched with a beam of at least `k`.
 pub fn decode(
@@ -42,17 +33,14 @@ pub fn decode(
     let mut results = Vec::with_capacity(requests.len());
     match &model.head {
         Head::Atomic(atomic) => {
-            for requests in micro_batches(requests, model.tokens_at_once, |request| request.input.len()) {
-                let inputs: Vec<_> = requests.iter().map(|request| request.input.to_vec()).collect();
-                let log_probs = atomic.log_probs(&model.transformer, &inputs)?;
-                let best = |(log_probs, request): (Vec<f32>, &Request)| {
-                    let scores = log_probs
-                        .into_iter()
-                        .enumerate()
-                        .map(|(unit, log_prob)| finite(log_prob) + request.bonus(unit));
-                    best_units(&scores.collect::<Vec<_>>(), k, &group_of)
+            for requests in requests.chunks(256) {
+                let inputs: Vec<_> = requests.iter().map(|request| request.input).collect();
+                let best = |(mut scores, request): (Vec<f32>, &Request)| {
+                    scores.iter_mut().zip(request.bonus.unwrap_or_default()).for_each(|(score, bonus)| *score += bonus);
+                    best_units(&scores, k, &group_of)
                 };
-                results.par_extend(log_probs.into_par_iter().zip(requests).map(best));
+                results
+                    .par_extend(atomic.log_probs(&model.transformer, &inputs)?.into_par_iter().zip(requests).map(best));
             }
         }
         Head::Text(trie) => {
@@ -102,8 +90,4 @@ fn widen<E>(
         asked *= 4;
         found = search(asked)?;
     }
-}
-
-fn finite(log_prob: f32) -> f32 {
-    if log_prob.is_finite() { log_prob } else { UNLIKELY }
 }

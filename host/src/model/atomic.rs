@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use candle_core::{DType, Tensor};
 
-use super::softmax::{Choices, choose};
+use super::micro_batches;
+use super::softmax::{Choices, choose, normalised};
 use crate::nn::{Batch, Norm, Ops, Parameter, Pooling, Transformer};
 
 pub struct Atomic {
@@ -34,17 +35,11 @@ impl Atomic {
     }
 
     /// Every identifier's log-probability, for each input.
-    pub fn log_probs(&self, transformer: &Transformer, inputs: &[Vec<u32>]) -> Result<Vec<Vec<f32>>> {
+    pub fn log_probs(&self, transformer: &Transformer, inputs: &[impl AsRef<[u32]>]) -> Result<Vec<Vec<f32>>> {
         let ops = transformer.backend.ops;
-        let queries = ops.norm(&embed(transformer, inputs, self.pooling)?, &self.query_norm)?;
+        let queries = ops.norm(&embed(transformer, inputs, self.pooling, |_| ())?, &self.query_norm)?;
         let logits = ops.linear(&queries, self.directions(ops)?, None, None)?;
-        let firsts = ops.log_probs(&logits, &vec![0; inputs.len()])?.to_vec1::<f32>()?;
-        let mut log_probs = logits.to_vec2::<f32>()?;
-        for (row, first) in log_probs.iter_mut().zip(firsts) {
-            let normaliser = row[0] - first;
-            row.iter_mut().for_each(|logit| *logit -= normaliser);
-        }
-        Ok(log_probs)
+        Ok(normalised(logits.to_vec2()?, ops.log_probs(&logits, &vec![0; inputs.len()])?.to_vec1()?))
     }
 
     /// Each of `vectors` chooses its target.
@@ -81,11 +76,21 @@ impl Atomic {
     }
 }
 
-/// A vector for each input, in f32.
-pub(super) fn embed(transformer: &Transformer, inputs: &[Vec<u32>], pooling: Pooling) -> Result<Tensor> {
-    let mut batch = Batch::default();
-    let spans: Vec<_> = inputs.iter().map(|input| pooling.rows(batch.push(input))).collect();
-    Pool::new(&spans).forward(transformer.backend.ops, &transformer.forward(&batch, None)?)
+/// A vector for each input, in f32. `done` is told how many each pass has finished.
+pub(super) fn embed(
+    transformer: &Transformer,
+    inputs: &[impl AsRef<[u32]>],
+    pooling: Pooling,
+    done: impl Fn(usize),
+) -> Result<Tensor> {
+    let mut vectors = Vec::new();
+    for inputs in micro_batches(inputs, transformer.backend.tokens_at_once(), |input| input.as_ref().len()) {
+        let mut batch = Batch::default();
+        let spans: Vec<_> = inputs.iter().map(|input| pooling.rows(batch.push(input.as_ref()))).collect();
+        vectors.push(Pool::new(&spans).forward(transformer.backend.ops, &transformer.forward(&batch, None)?)?);
+        done(inputs.len());
+    }
+    Ok(Tensor::cat(&vectors, 0)?)
 }
 
 /// Sums spans of hidden states into vectors. Only a vector's direction is used, so the sum

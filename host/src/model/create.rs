@@ -4,18 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use candle_core::Tensor;
+use candle_core::{Device, Tensor};
 use rand::Rng;
 
 use super::atomic::embed;
+use super::load;
 use super::{
     Atomic, CONFIG, IDENTIFIERS, Identifier, ModelSettings, RowStart, SPEC, Spec, TOKENIZER, Template, WEIGHTS,
 };
-use super::{load, micro_batches};
 use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{write_json, write_jsonl};
-use crate::nn::{Backend, Config, Family, ModelFiles, Parameter, Transformer, save_parameters};
+use crate::nn::{Backend, Checkpoint, Config, Family, ModelFiles, Parameter, Precision, Transformer, save_parameters};
 use crate::seed;
 use crate::terminal::Progress;
 
@@ -37,7 +37,9 @@ impl Pretrained {
 
     /// Every file that the model is made from, fetched if need be.
     pub fn fetch(&self) -> Result<Vec<PathBuf>> {
-        Ok([vec![self.files.get(CONFIG)?, self.files.get(TOKENIZER)?], self.files.weights()?].concat())
+        let weights = self.files.weights()?;
+        Checkpoint::open(&weights, &Device::Cpu, Precision::F32)?;
+        Ok([vec![self.files.get(CONFIG)?, self.files.get(TOKENIZER)?], weights].concat())
     }
 
     /// Refuses `what` unless the model predicts next tokens.
@@ -110,12 +112,7 @@ fn first_rows(transformer: &Transformer, template: &Template, corpus: &Corpus, s
         RowStart::Embedding => {
             let inputs = template.passages((0..units).map(|unit| corpus.context(unit)))?;
             let progress = Progress::new("embed units", units);
-            let mut rows = Vec::new();
-            for inputs in micro_batches(&inputs, transformer.backend.tokens_at_once(), Vec::len) {
-                rows.push(embed(transformer, inputs, template.spec.pooling)?);
-                progress.advance(inputs.len());
-            }
-            Tensor::cat(&rows, 0)?
+            embed(transformer, &inputs, template.spec.pooling, |done| progress.advance(done))?
         }
     };
     Ok(rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-24)?.sqrt()?)?)

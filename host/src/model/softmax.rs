@@ -72,7 +72,7 @@ pub fn next_log_probs(
         let mut picked = picked.to_dtype(DType::F32)?.to_vec1::<f32>()?.into_iter();
         Ok(offered.iter().map(|tokens| picked.by_ref().take(tokens.len()).collect()).collect())
     };
-    let (mut rows, firsts): (_, Vec<f32>) = match softmax {
+    let (rows, firsts): (_, Vec<f32>) = match softmax {
         Softmax::Vocabulary => {
             let logits = ops.linear(hidden, transformer.lm_head(), None, None)?;
             let firsts = ops.log_probs(&logits, &offered.iter().map(|tokens| tokens[0]).collect::<Vec<_>>())?;
@@ -87,11 +87,19 @@ pub fn next_log_probs(
             (rows, firsts)
         }
     };
-    for (row, first) in rows.iter_mut().zip(firsts) {
+    Ok(normalised(rows, firsts))
+}
+
+/// Turns rows of logits into log-probabilities, given that of each row's first. One that is not a
+/// number becomes very unlikely, so that a broken model's hits are still real and in order.
+pub fn normalised(mut logits: Vec<Vec<f32>>, firsts: Vec<f32>) -> Vec<Vec<f32>> {
+    for (row, first) in logits.iter_mut().zip(firsts) {
         let normaliser = row[0] - first;
-        row.iter_mut().for_each(|logit| *logit -= normaliser);
+        for logit in row {
+            *logit = Some(*logit - normaliser).filter(|log_prob| log_prob.is_finite()).unwrap_or(-1e4);
+        }
     }
-    Ok(rows)
+    logits
 }
 
 fn log_sum_exp(logits: &[f32]) -> f32 {

@@ -100,7 +100,7 @@ fn checked(query: &str, parts: Vec<wit::Part>) -> Result<Vec<Part>> {
             wit::Test::NoneOf(values) => Test::NoneOf(records::scalars(values)?),
             wit::Test::Range(wit::Interval { low, high }) => Test::Range(bound(low)?, bound(high)?),
         };
-        Ok(Constraint { filter: Filter { field: records::label(field)?, test }, words: bytes(words)?, confidence })
+        Ok(Constraint { filter: Filter { field, test }, words: bytes(words)?, confidence })
     };
     let part = |wit::Part { span, constraints }| {
         Ok(Part { span: bytes(span)?, constraints: constraints.into_iter().map(constraint).collect::<Result<_>>()? })

@@ -84,12 +84,12 @@ impl Plugins {
         Ok(())
     }
 
-    fn exporting(&self, interface: Interface) -> impl DoubleEndedIterator<Item = &Plugin> {
+    pub fn exporting(&self, interface: Interface) -> impl DoubleEndedIterator<Item = &Plugin> {
         self.0.iter().filter(move |plugin| plugin.exports(interface))
     }
 
     /// The plugin that decides what only one can. `example` is a built-in that would do.
-    fn last(&self, interface: Interface, example: &str) -> Result<&Plugin> {
+    pub fn last(&self, interface: Interface, example: &str) -> Result<&Plugin> {
         self.exporting(interface).next_back().ok_or_else(|| {
             let hint = format!("add one, such as --plugin {example}");
             bad_input(format!("cannot choose {interface}"), format!("no plugin exports {interface}"), hint)

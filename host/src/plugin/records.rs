@@ -80,7 +80,7 @@ pub fn tidy(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-/// The name of a field or of a kind of query.
+/// The name of a new field or of a kind of query.
 pub fn label(text: String) -> Result<String> {
     let plain = (1..=200).contains(&text.len()) && one_line(&text) == text;
     ensure!(plain, "it gave the name \"{}\", which is empty, too long or unprintable", one_line(&text));

@@ -1,12 +1,14 @@
 //! Stage 2: regularised preference optimisation (RPO) against a frozen reference.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Objective;
 use crate::model::{Example, Model, micro_batches};
 use crate::terminal::Progress;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Rpo {
     /// How sharply a margin over the reference is rewarded.
     pub beta: f32,

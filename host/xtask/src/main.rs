@@ -20,6 +20,7 @@ fn main() -> Result<()> {
         fs::write(root.join(format!("plugins/dist/{name}.wasm")), &component)?;
         println!("{name:18}{:4} kB", component.len() / 1000);
     }
+    fs::copy(root.join("plugins/dist/allsides.wasm"), root.join("examples/allsides/allsides.wasm"))?;
     Ok(fs::write(root.join(RECORD), source_hashes()?)?)
 }
 

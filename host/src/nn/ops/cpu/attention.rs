@@ -81,7 +81,9 @@ impl Matrix {
     #[inline(always)]
     fn load<'a>(&mut self, rows: impl ExactSizeIterator<Item = &'a [f32]>, width: usize, factor: f32) {
         self.zero(rows.len(), width);
-        self.rows().zip(rows).for_each(|(into, row)| add_scaled(into, factor, row));
+        for (into, row) in self.rows().zip(rows) {
+            add_scaled(into, factor, row);
+        }
     }
 
     #[inline(always)]

@@ -1,4 +1,6 @@
 //! Arithmetic that the compiler can vectorise, inlined into kernels built for each instruction set.
+//! Loops that hold a fused multiply-add are `for` loops: a closure that is not inlined loses the
+//! instruction set, and calls the C library instead.
 
 const LANES: usize = 16;
 
@@ -36,14 +38,18 @@ fn max(x: &[f32]) -> f32 {
 /// `into += factor · x`.
 #[inline(always)]
 pub fn add_scaled(into: &mut [f32], factor: f32, x: &[f32]) {
-    into.iter_mut().zip(x).for_each(|(into, x)| *into = x.mul_add(factor, *into));
+    for (into, x) in into.iter_mut().zip(x) {
+        *into = x.mul_add(factor, *into);
+    }
 }
 
 /// Replaces `x` by its softmax, and returns the log of the sum of its exponentials.
 #[inline(always)]
 pub fn softmax(x: &mut [f32]) -> f32 {
     let max = max(x);
-    x.iter_mut().for_each(|x| *x = exp(*x - max));
+    for x in x.iter_mut() {
+        *x = exp(*x - max);
+    }
     let sum = sum(x);
     let share = sum.recip();
     x.iter_mut().for_each(|x| *x *= share);

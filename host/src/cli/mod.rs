@@ -1,0 +1,61 @@
+//! How do people and programs call it?
+
+mod eval;
+mod run;
+mod search;
+mod settings;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::nn::Backend;
+use crate::retriever::Retriever;
+
+/// Trains a generative retriever on your own documents, with no labelled queries.
+#[derive(Parser)]
+#[command(name = "gr", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train a retriever on a corpus
+    Run(run::Run),
+    /// Search a retriever
+    Search(search::Search),
+    /// Score a retriever on test queries, beside BM25 and the untrained model
+    Eval(eval::Eval),
+}
+
+impl Cli {
+    /// Results go to `out`, and progress to stderr.
+    pub fn execute(self, out: &mut dyn Write) -> Result<()> {
+        match self.command {
+            Command::Run(run) => run.execute(out),
+            Command::Search(search) => search.execute(out),
+            Command::Eval(eval) => eval.execute(out),
+        }?;
+        Ok(out.flush()?)
+    }
+}
+
+#[derive(Args)]
+struct Saved {
+    /// The retriever's folder
+    #[arg(short, long, value_name = "DIR", default_value = "retriever")]
+    retriever: PathBuf,
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, default_value = "auto")]
+    device: String,
+}
+
+impl Saved {
+    fn open(&self) -> Result<Retriever> {
+        Retriever::open(&self.retriever, &Backend::named(&self.device)?)
+    }
+}

@@ -1,0 +1,122 @@
+//! How good is it?
+
+mod metrics;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::corpus::{Corpus, Judgements, Query, judged_queries};
+use crate::retriever::{Retriever, Search, System};
+use crate::terminal::{Progress, note};
+
+/// Test queries, each with the documents that answer it.
+pub struct TestSet(pub Vec<(Query, Judgements)>);
+
+/// What a result is judged as.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    /// For queries that list the facts they need.
+    Passage,
+    Document,
+}
+
+/// Each query's value for each of a level's metrics.
+pub type Scores = Vec<Vec<f64>>;
+
+/// Systems side by side, in percent.
+pub struct Comparison {
+    pub level: Level,
+    pub queries: usize,
+    pub metrics: &'static [&'static str],
+    pub systems: Vec<(&'static str, Vec<f64>)>,
+}
+
+impl Level {
+    /// The first is the headline.
+    pub fn metrics(self) -> &'static [&'static str] {
+        match self {
+            Self::Passage => metrics::BY_PASSAGE,
+            Self::Document => metrics::BY_DOCUMENT,
+        }
+    }
+}
+
+impl TestSet {
+    /// Whether `corpus` is a BEIR folder with test judgements.
+    pub fn is_in(corpus: &Path) -> bool {
+        corpus.join("qrels/test.tsv").is_file()
+    }
+
+    /// Reads a BEIR folder, or a two-column file of queries and document ids.
+    pub fn read(collection: &Path, corpus: &Corpus) -> Result<Self> {
+        let ids: HashSet<&str> = corpus.documents.iter().map(|document| document.id.as_str()).collect();
+        let judged = judged_queries(collection, "test", |id| ids.contains(id))?;
+        let absent: Vec<&String> =
+            judged.iter().flat_map(|(_, judged)| judged.keys()).filter(|id| !ids.contains(id.as_str())).collect();
+        if let [first, ..] = absent[..] {
+            note(format!(
+                "warning: {} judgements name a document that is not in the retriever, such as {first:?}; they count as misses",
+                absent.len()
+            ));
+        }
+        Ok(Self(judged))
+    }
+
+    /// The collection's own level comes first.
+    pub fn levels(&self) -> &'static [Level] {
+        if self.0.iter().any(|(query, _)| !query.evidence.is_empty()) {
+            &[Level::Passage, Level::Document]
+        } else {
+            &[Level::Document]
+        }
+    }
+
+    pub fn score(&self, retriever: &Retriever, system: System, level: Level) -> Result<Scores> {
+        let judged: Vec<_> =
+            self.0.iter().filter(|(query, _)| level == Level::Document || !query.evidence.is_empty()).collect();
+        let search = Search { k: metrics::DEPTH, system, per_document: level == Level::Document, ..Search::default() };
+        let answers =
+            retriever.search(&judged.iter().map(|(query, _)| query.text.as_str()).collect::<Vec<_>>(), &search)?;
+        let scores = judged.into_iter().zip(answers).map(|((query, judgements), answer)| match level {
+            Level::Passage => {
+                metrics::by_passage(&query.evidence, &answer.hits.iter().map(|hit| hit.text).collect::<Vec<_>>())
+            }
+            Level::Document => {
+                metrics::by_document(judgements, &answer.hits.iter().map(|hit| hit.doc_id).collect::<Vec<_>>())
+            }
+        });
+        Ok(scores.collect())
+    }
+
+    /// BM25, the model before and after each stage, and the full system.
+    pub fn compare(&self, retriever: &mut Retriever, level: Level) -> Result<Comparison> {
+        let mut systems = vec![
+            ("BM25", System::Bm25),
+            ("untrained model", System::Untrained),
+            ("stage 1, unguided", System::Supervised),
+        ];
+        systems.extend(retriever.has_preference_stage().then_some(("stage 2, unguided", System::Unguided)));
+        systems.push(("full system", System::Full));
+        let progress = Progress::new("evaluate", systems.len());
+        let mut comparison = Comparison { level, queries: 0, metrics: level.metrics(), systems: Vec::new() };
+        for (name, system) in systems {
+            // Three large models might not fit at once.
+            retriever.unload();
+            let scores = self.score(retriever, system, level)?;
+            comparison.queries = scores.len();
+            comparison.systems.push((name, percentages(&scores)));
+            progress.advance(1);
+        }
+        Ok(comparison)
+    }
+}
+
+/// Each metric's mean over the queries.
+pub fn percentages(scores: &Scores) -> Vec<f64> {
+    let mean = |metric: usize| 100.0 * scores.iter().map(|query| query[metric]).sum::<f64>() / scores.len() as f64;
+    (0..scores.first().map_or(0, Vec::len)).map(mean).collect()
+}

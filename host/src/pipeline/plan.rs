@@ -1,0 +1,43 @@
+//! The plan that a run shows before it starts.
+
+use anyhow::Result;
+
+use super::Run;
+use crate::terminal::{counted, gigabytes, note, spoken};
+
+impl Run {
+    /// Prints the plan, and then refuses it if it cannot fit in memory.
+    pub fn announce(&self) -> Result<()> {
+        let Self { recipe, estimate, view, pretrained, .. } = self;
+        let line = |label: &str, text: String| note(format!("  {label:13}{text}"));
+        note("Plan");
+        let (documents, units) =
+            (counted(view.corpus.documents.len(), "document"), counted(view.corpus.units.len(), "unit"));
+        line("corpus", format!("{documents}, {units}; {}", view.corpus.fields_hint()));
+        let prefix = &pretrained.template.spec.query_prefix;
+        let prefix = if prefix.is_empty() { String::new() } else { format!(", query prefix {prefix:?}") };
+        line(
+            "model",
+            format!("{} ({:.0}M weights{prefix})", recipe.model.name, pretrained.config.weights() as f64 / 1e6),
+        );
+        line("writer", self.writer.as_ref().map_or("none", |writer| writer.identity()).into());
+        for (index, plugin) in self.plugins.0.iter().enumerate() {
+            let label = if index == 0 { "plugins" } else { "" };
+            line(label, format!("{:17}sha256:{}  {}", plugin.name(), &plugin.digest()[..12], plugin.origin()));
+        }
+        let labelled =
+            if self.labelled.is_empty() { String::new() } else { format!(", and {} labelled", self.labelled.len()) };
+        line("queries", format!("about {} synthetic{labelled}", estimate.queries));
+        line(
+            "device",
+            format!("{}{}", self.backend, if estimate.checkpointing { ", activation checkpointing" } else { "" }),
+        );
+        let writing = if self.writer.is_some() { " plus the writer's time" } else { "" };
+        let (memory, disk) = (gigabytes(estimate.memory), gigabytes(estimate.disk));
+        line(
+            "expect",
+            format!("about {}{writing}, {memory} of memory, {disk} in {}", spoken(estimate.time), recipe.out.display()),
+        );
+        estimate.check_fit()
+    }
+}

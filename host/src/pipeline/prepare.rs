@@ -1,0 +1,163 @@
+//! Opens and checks everything that a run needs, before any long work.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::estimate::Estimate;
+use crate::corpus::{Corpus, Document, judged_queries, read_documents};
+use crate::error::bad_input;
+use crate::eval::TestSet;
+use crate::lexicon::Lexicon;
+use crate::model::Pretrained;
+use crate::nn::Backend;
+use crate::plugin::{Interface, Plugin, Plugins, SyntheticQuery, View, Writer, built_ins};
+use crate::recipe::Recipe;
+use crate::retriever::Store;
+use crate::seed;
+use crate::writer::StoredWriter;
+
+/// A run that is ready to start. Preparing one writes nothing to its folder.
+pub struct Run {
+    pub recipe: Recipe,
+    pub backend: Backend,
+    pub(super) view: View,
+    pub(super) plugins: Plugins,
+    pub(super) pretrained: Pretrained,
+    pub(super) writer: Option<StoredWriter>,
+    pub(super) labelled: Vec<SyntheticQuery>,
+    pub(super) estimate: Estimate,
+}
+
+impl Run {
+    pub fn prepare(recipe: Recipe) -> Result<Self> {
+        let no_corpus =
+            || bad_input("cannot start a run", "no corpus is named", "run `gr run CORPUS`, or set `corpus` in gr.toml");
+        let path = recipe.corpus.as_deref().ok_or_else(no_corpus)?;
+        Store::check(&recipe.out)?;
+        let backend = Backend::named(&recipe.device)?;
+        let view = view_of(Corpus::new(sample(read_documents(path)?, &recipe), recipe.units.words()));
+
+        let plugins = load_plugins(&recipe)?;
+        if plugins.exporting(Interface::Attributes).next().is_none() {
+            check_fields(&plugins, &view.corpus, &recipe)?;
+        }
+        let writer = StoredWriter::open(&recipe.writer, &backend, &recipe.out.join("replies"))?;
+        if let Some(name) = plugins.0.iter().find(|plugin| plugin.needs_writer() && writer.is_none()).map(Plugin::name)
+        {
+            let hint = format!(
+                "give one with --writer URL or MODEL, or cut queries from the text with --without {name} --plugin extracts"
+            );
+            return Err(bad_input(
+                format!("cannot run the plugin {name}"),
+                "it needs a writer, and there is none",
+                hint,
+            ));
+        }
+        let pretrained = Pretrained::open(&recipe.model)?;
+        if recipe.examples.input_loss {
+            pretrained.require_decoder("examples.input_loss")?;
+        }
+        let labelled = if recipe.examples.labelled { labelled_queries(path, &view)? } else { Vec::new() };
+        let estimate = Estimate::new(&recipe, &view, &plugins, &pretrained, &backend)?;
+        Ok(Self { recipe, backend, view, plugins, pretrained, writer, labelled, estimate })
+    }
+
+    /// Fetches the model's weights if need be, and checks that they can be read.
+    pub fn fetch(&self) -> Result<()> {
+        self.pretrained.fetch().map(drop)
+    }
+
+    /// The corpus's own test queries, unless it has none or the run sees only a sample of it.
+    pub fn test_set(&self) -> Result<Option<TestSet>> {
+        let collection =
+            self.recipe.corpus.as_deref().filter(|corpus| TestSet::is_in(corpus) && self.recipe.sample.is_none());
+        collection.map(|collection| TestSet::read(collection, &self.view.corpus)).transpose()
+    }
+
+    pub(super) fn writer(&self) -> Option<&dyn Writer> {
+        self.writer.as_ref().map(|writer| writer as _)
+    }
+}
+
+pub(super) fn view_of(corpus: Corpus) -> View {
+    View { lexicon: Arc::new(Lexicon::new(&corpus)), corpus: Arc::new(corpus) }
+}
+
+/// Refuses a field that a plugin or a setting names, and that no document has.
+pub(super) fn check_fields(plugins: &Plugins, corpus: &Corpus, recipe: &Recipe) -> Result<()> {
+    plugins.check_fields(corpus)?;
+    match recipe.search.strict.iter().find(|field| !corpus.fields().contains(field.as_str())) {
+        Some(field) => Err(bad_input(
+            "cannot use search.strict",
+            format!("no document has the field {field:?}"),
+            corpus.fields_hint(),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn sample(documents: Vec<Document>, recipe: &Recipe) -> Vec<Document> {
+    let Some(count) = recipe.sample.filter(|&count| count < documents.len()) else { return documents };
+    let chosen = rand::seq::index::sample(&mut seed::generator(recipe.seed, "sample", 0), documents.len(), count);
+    let chosen: HashSet<usize> = chosen.into_iter().collect();
+    documents.into_iter().enumerate().filter(|(at, _)| chosen.contains(at)).map(|(_, document)| document).collect()
+}
+
+/// A plugin replaces an earlier one of the same name.
+fn load_plugins(recipe: &Recipe) -> Result<Plugins> {
+    let mut plugins: Vec<Plugin> = Vec::new();
+    for source in &recipe.plugins {
+        let plugin = Plugin::load(source, &recipe.options, &recipe.limits)?;
+        plugins.retain(|earlier| earlier.name() != plugin.name());
+        plugins.push(plugin);
+    }
+    let names: Vec<&str> = plugins.iter().map(Plugin::name).collect();
+    // A built-in's options may wait in a shared recipe for the run that adds it.
+    if let Some(name) =
+        recipe.options.keys().find(|name| !names.contains(&name.as_str()) && !built_ins().any(|known| known == *name))
+    {
+        let hint = format!("the plugins are: {}", names.join(", "));
+        return Err(bad_input(format!("cannot use options.{name}"), "no plugin has that name", hint));
+    }
+    let plugins = Plugins(plugins);
+    plugins.last(Interface::Identifiers, "atomic")?;
+    plugins.last(Interface::Queries, "extracts")?;
+    if recipe.pairs.queries > 0 {
+        plugins.last(Interface::Negatives, "hard-negatives")?;
+    }
+    Ok(plugins)
+}
+
+/// The queries of `qrels/train.tsv`, but for any that is a test query too. A judged document's
+/// positive is its unit with the best BM25 score.
+fn labelled_queries(collection: &Path, view: &View) -> Result<Vec<SyntheticQuery>> {
+    if !collection.join("qrels/train.tsv").is_file() {
+        return Ok(Vec::new());
+    }
+    let judged = |split| judged_queries(collection, split, |_| true);
+    let tested = if TestSet::is_in(collection) { judged("test")? } else { Vec::new() };
+    let tested: HashSet<String> = tested.into_iter().map(|(query, _)| query.text).collect();
+    let mut units_of: std::collections::HashMap<&str, Vec<usize>> = Default::default();
+    for unit in 0..view.corpus.units.len() {
+        units_of.entry(&view.corpus.document_of(unit).id).or_default().push(unit);
+    }
+    let mut labelled = Vec::new();
+    for (query, judgements) in judged("train")?.into_iter().filter(|(query, _)| !tested.contains(&query.text)) {
+        let scores = view.lexicon.scores(&query.text);
+        let best =
+            |id: &String| units_of.get(id.as_str())?.iter().copied().min_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+        let positives: Vec<usize> = judgements.keys().filter_map(best).collect();
+        if !positives.is_empty() {
+            labelled.push(SyntheticQuery {
+                text: query.text,
+                kind: "labelled".into(),
+                positives,
+                plugin: String::new(),
+            });
+        }
+    }
+    Ok(labelled)
+}

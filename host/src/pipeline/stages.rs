@@ -1,0 +1,226 @@
+//! Each stage of the pipeline: what it depends on, and what it leaves in its folder.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Run;
+use super::examples::{self, Pairs};
+use super::prepare::{check_fields, view_of};
+use crate::corpus::Corpus;
+use crate::error::bad_input;
+use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
+use crate::model::{self, Model};
+use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View};
+use crate::retriever::{Manifest, Stage, Store, digest, file_digest, open_view};
+use crate::terminal::counted;
+use crate::train::{Objective, Preference, Schedule, Supervised, train};
+
+const IDENTIFIERS: &str = "identifiers.json";
+pub const QUERIES: &str = "queries.jsonl";
+const PAIRS: &str = "pairs.jsonl";
+
+pub struct Stages<'a> {
+    run: &'a Run,
+    store: &'a Store,
+    corpus: Stage,
+    /// With the plugins' attributes.
+    view: View,
+}
+
+impl<'a> Stages<'a> {
+    pub fn with_corpus(run: &'a Run, store: &'a Store) -> Result<Self> {
+        let Corpus { documents, units } = &*run.view.corpus;
+        let inputs = (digest(documents)?, digest(units)?, run.strategies(Interface::Attributes));
+        let corpus = store.stage("corpus", inputs, |folder| {
+            let mut view = run.view.clone();
+            if run.plugins.exporting(Interface::Attributes).next().is_some() {
+                let mut corpus = Corpus::clone(&view.corpus);
+                for (document, mut more) in
+                    corpus.documents.iter_mut().zip(run.plugins.attributes(&view, run.recipe.seed, run.writer())?)
+                {
+                    // The corpus's own values win.
+                    more.append(&mut document.metadata);
+                    document.metadata = more;
+                }
+                view = view_of(corpus);
+            }
+            view.corpus.save(folder)?;
+            view.lexicon.save(folder)?;
+            Ok(format!("{} in {}", counted(units.len(), "unit"), counted(documents.len(), "document")))
+        })?;
+        let view = open_view(&corpus.folder)?;
+        check_fields(&run.plugins, &view.corpus, &run.recipe)?;
+        Ok(Self { run, store, corpus, view })
+    }
+
+    pub fn identifiers(&self) -> Result<Stage> {
+        let Self { run, view, .. } = self;
+        self.store.stage("identifiers", (&self.corpus.digest, run.strategies(Interface::Identifiers)), |folder| {
+            let identifiers = run.plugins.identifiers(view, run.recipe.seed, run.writer())?;
+            write_json(&folder.join(IDENTIFIERS), &identifiers)?;
+            Ok(match identifiers {
+                Identifiers::Atomic => "atomic".into(),
+                Identifiers::Text(texts) => format!("text, such as {:?}", texts[0][0]),
+            })
+        })
+    }
+
+    pub fn queries(&self, stage: plugin::Stage) -> Result<Stage> {
+        let Self { run: run @ Run { recipe, .. }, view, .. } = self;
+        let (name, count) = match stage {
+            plugin::Stage::Supervised => ("queries", recipe.effort.scale(recipe.examples.queries)),
+            plugin::Stage::Preference => ("hard-queries", recipe.effort.scale(recipe.pairs.queries)),
+        };
+        self.store.stage(name, (&self.corpus.digest, run.strategies(Interface::Queries), count), |folder| {
+            let units: Vec<usize> = (0..view.corpus.units.len()).filter(|_| count > 0).collect();
+            let queries = run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer())?;
+            write_jsonl(&folder.join(QUERIES), &queries)?;
+            let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
+            queries.iter().for_each(|query| *kinds.entry(&query.kind).or_default() += 1);
+            let kinds: Vec<String> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+            Ok(if kinds.is_empty() { "none".into() } else { kinds.join(", ") })
+        })
+    }
+
+    pub fn untrained(&self, identifiers: &Stage) -> Result<Stage> {
+        let Run { pretrained, backend, recipe, .. } = self.run;
+        let files = pretrained.fetch()?.iter().map(|file| file_digest(file)).collect::<Result<Vec<_>>>()?;
+        let numerics = (backend.device.is_cpu(), backend.ops.name());
+        let inputs =
+            (&self.corpus.digest, &identifiers.digest, files, &pretrained.template.spec, numerics, recipe.seed);
+        self.store.stage("untrained", inputs, |folder| {
+            let identifiers = read_json(&identifiers.folder.join(IDENTIFIERS))?;
+            let texts = if let Identifiers::Text(texts) = &identifiers { Some(&texts[..]) } else { None };
+            model::create(pretrained, &self.view.corpus, texts, backend, recipe.seed, folder)?;
+            Ok(recipe.model.name.clone())
+        })
+    }
+
+    pub fn supervised(&self, untrained: &Stage, queries: &Stage) -> Result<Stage> {
+        let Run { recipe, pretrained, labelled, .. } = self.run;
+        let synthetic: Vec<SyntheticQuery> = read_jsonl(&queries.folder.join(QUERIES))?;
+        let mut queries: Vec<&SyntheticQuery> = synthetic.iter().chain(labelled).collect();
+        queries.retain(|query| !recipe.examples.without_kinds.contains(&query.kind));
+        let mixing = (recipe.examples.context2id, recipe.examples.contexts_per_query, recipe.units.chunk_words);
+        let data = (&self.corpus.digest, digest(&queries)?, mixing, recipe.examples.input_loss);
+        self.store.stage("supervised", (&untrained.digest, data, self.training(&recipe.supervised)), |folder| {
+            let model = self.model(untrained, None)?;
+            let examples =
+                examples::supervised(recipe, &self.view.corpus, &queries, &pretrained.template, &model.head)?;
+            if examples.is_empty() {
+                let hint = "check examples.queries and examples.without_kinds, and that the documents have text";
+                return Err(bad_input("cannot train", "there are no queries to train on", hint));
+            }
+            self.fit(
+                model,
+                &Supervised { examples, input_loss: recipe.examples.input_loss },
+                &recipe.supervised,
+                "stage 1",
+                folder,
+            )
+        })
+    }
+
+    pub fn pairs(&self, untrained: &Stage, supervised: &Stage, hard_queries: &Stage, seen: &Stage) -> Result<Stage> {
+        let Self { run: run @ Run { recipe, .. }, view, .. } = self;
+        let stages = [&self.corpus, untrained, supervised, hard_queries, seen].map(|stage| &stage.digest);
+        self.store.stage("pairs", (stages, run.strategies(Interface::Negatives), &recipe.pairs), |folder| {
+            let (queries, seen) =
+                (read_jsonl(&hard_queries.folder.join(QUERIES))?, read_jsonl(&seen.folder.join(QUERIES))?);
+            let model = self.model(untrained, Some(supervised))?;
+            let ranked = examples::rank(&model, &run.pretrained.template, queries, &seen, recipe.pairs.retrieve)?;
+            let negatives = run.plugins.negatives(view, &ranked, recipe.pairs.negatives, recipe.seed)?;
+            let (asked, found) = (ranked.len(), negatives.iter().map(Vec::len).sum());
+            let pairs = ranked.into_iter().zip(negatives).filter(|(_, negatives)| !negatives.is_empty());
+            let pairs: Vec<_> = pairs
+                .map(|(ranked, negatives)| Pairs { query: ranked.query, positives: ranked.positives, negatives })
+                .collect();
+            write_jsonl(&folder.join(PAIRS), &pairs)?;
+            Ok(format!("{}, from {} of the {asked} hard queries", counted(found, "negative"), pairs.len()))
+        })
+    }
+
+    /// `None` when the model made no mistake to learn from.
+    pub fn preference(&self, untrained: &Stage, supervised: &Stage, pairs: &Stage) -> Result<Option<Stage>> {
+        let Run { recipe, pretrained, .. } = self.run;
+        let inputs =
+            ([untrained, supervised, pairs].map(|stage| &stage.digest), recipe.rpo, self.training(&recipe.preference));
+        let pairs: Vec<Pairs> = read_jsonl(&pairs.folder.join(PAIRS))?;
+        let make = |folder: &Path| {
+            let model = self.model(untrained, Some(supervised))?;
+            let examples = examples::preference(&pairs, &pretrained.template, &model.head, recipe.seed)?;
+            let objective = Preference::new(&model, examples, recipe.rpo)?;
+            self.fit(model, &objective, &recipe.preference, "stage 2", folder)
+        };
+        (!pairs.is_empty()).then(|| self.store.stage("preference", inputs, make)).transpose()
+    }
+
+    /// Copies the plugins that parse queries, so that the folder can be searched alone.
+    pub fn manifest(self, stages: impl Iterator<Item = Stage>) -> Result<Manifest> {
+        let recipe = &self.run.recipe;
+        let parsers: Vec<_> = self.run.plugins.exporting(Interface::Constraints).collect();
+        let files: Vec<String> = parsers.iter().map(|plugin| format!("{}.wasm", plugin.digest())).collect();
+        let plugins = self.store.stage("plugins", &files, |folder| {
+            parsers
+                .iter()
+                .zip(&files)
+                .try_for_each(|(plugin, file)| std::fs::write(folder.join(file), plugin.bytes()))?;
+            Ok(format!("{} kept to parse queries", parsers.len()))
+        })?;
+        let named =
+            |stage: Stage| (stage.name.into(), stage.folder.file_name().unwrap_or_default().to_string_lossy().into());
+        Ok(Manifest {
+            format: Manifest::FORMAT,
+            stages: stages.chain([self.corpus, plugins]).map(named).collect(),
+            plugins: files,
+            options: recipe.options.clone(),
+            search: recipe.search.clone(),
+            recipe: serde_json::to_value(recipe)?,
+        })
+    }
+
+    fn model(&self, untrained: &Stage, trained: Option<&Stage>) -> Result<Model> {
+        let Run { backend, estimate, .. } = self.run;
+        let model =
+            Model::open(&untrained.folder, trained.map(|stage| &*stage.folder), self.view.corpus.units.len(), backend)?;
+        Ok(Model { tokens_at_once: estimate.tokens_at_once, checkpointing: estimate.checkpointing, ..model })
+    }
+
+    /// What a training stage's result depends on, beyond its data.
+    fn training(&self, schedule: &'a Schedule) -> impl Serialize {
+        (schedule, self.run.estimate.tokens_at_once, self.run.recipe.seed)
+    }
+
+    fn fit(
+        &self,
+        mut model: Model,
+        objective: &dyn Objective,
+        schedule: &Schedule,
+        label: &str,
+        folder: &Path,
+    ) -> Result<String> {
+        let losses = train(&mut model, objective, schedule, self.run.recipe.seed, label)?;
+        model.save_trained(folder)?;
+        write_json(&folder.join("losses.json"), &losses)?;
+        let tenth = losses.len().div_ceil(10);
+        let [first, last] =
+            [0, losses.len() - tenth].map(|start| losses[start..][..tenth].iter().sum::<f32>().abs() / tenth as f32);
+        Ok(format!(
+            "{} in {}, loss {first:.2} to {last:.2}",
+            counted(objective.len(), "example"),
+            counted(losses.len(), "step")
+        ))
+    }
+}
+
+impl Run {
+    /// What the plugins' answers through `interface` depend on, beyond the corpus.
+    fn strategies(&self, interface: Interface) -> impl Serialize {
+        let plugins = self.plugins.exporting(interface);
+        let plugins: Vec<_> = plugins.map(|plugin| (plugin.digest(), plugin.settings())).collect();
+        (!plugins.is_empty()).then(|| (plugins, self.writer.as_ref().map(|writer| writer.identity()), self.recipe.seed))
+    }
+}

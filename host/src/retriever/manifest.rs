@@ -1,0 +1,58 @@
+//! `retriever.json`: the one file that says which stages make up the retriever.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::SearchSettings;
+use crate::error::bad_input;
+use crate::files::read_json;
+
+pub const MANIFEST: &str = "retriever.json";
+pub const STAGES: &str = "stages";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    /// Each stage's folder under `stages/`, by the stage's name.
+    pub stages: BTreeMap<String, String>,
+    /// The components in the `plugins` stage, which parse queries, in order.
+    pub plugins: Vec<String>,
+    pub options: toml::Table,
+    pub search: SearchSettings,
+    /// A record of the run's settings. Nothing reads it.
+    pub recipe: serde_json::Value,
+}
+
+impl Manifest {
+    pub const FORMAT: u32 = 1;
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let refuse =
+            |cause: String, hint| bad_input(format!("cannot open the retriever {}", folder.display()), cause, hint);
+        let path = folder.join(MANIFEST);
+        if !path.is_file() {
+            let cause =
+                if folder.exists() { format!("it has no {MANIFEST}") } else { "there is no such folder".into() };
+            return Err(refuse(cause, "train one with `gr run CORPUS`, or name its folder with -r"));
+        }
+        let format = &read_json::<serde_json::Value>(&path)?["format"];
+        if *format != Self::FORMAT {
+            return Err(refuse(format!("its format is {format}, and this gr reads {}", Self::FORMAT), "upgrade gr"));
+        }
+        let manifest: Self = read_json(&path)?;
+        let is_plain =
+            |name: &&String| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
+        if let Some(name) = manifest.stages.values().chain(&manifest.plugins).find(|name| !is_plain(name)) {
+            return Err(refuse(format!("{MANIFEST} names {name:?}, which lies outside it"), "train it again"));
+        }
+        Ok(manifest)
+    }
+
+    pub fn stage(&self, folder: &Path, name: &str) -> Result<PathBuf> {
+        let stage = self.stages.get(name).with_context(|| format!("{MANIFEST} has no {name} stage"))?;
+        Ok(folder.join(STAGES).join(stage))
+    }
+}
