@@ -1,5 +1,6 @@
 //! Domain-specific generative retrieval. `docs/architecture.md` is the tour of these modules.
 
+pub mod ablate;
 pub mod cli;
 pub mod corpus;
 pub mod decode;

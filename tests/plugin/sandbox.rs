@@ -83,7 +83,8 @@ fn constraints_are_checked() {
     assert_eq!(infer("").unwrap()[0][0].constraints[0].filter.field, "rogue");
     check_fails(infer(&store(284, 1)), &["rogue", "0..1, which are no span of the query"]);
     check_fails(infer(&store(376, f32::NAN.to_bits())), &["rogue", "the confidence NaN"]);
-    check_fails(infer(&store(308, 9)), &["rogue", "unprintable"]);
+    let odd = infer(&store(308, 9)).unwrap();
+    assert!(odd[0][0].constraints[0].filter.field.contains(char::is_control), "a corpus may name its fields anything");
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub struct Eval {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     Jsonl,
 }

@@ -1,5 +1,6 @@
 //! How do people and programs call it?
 
+mod ablate;
 mod eval;
 mod run;
 mod search;
@@ -30,6 +31,8 @@ enum Command {
     Search(search::Search),
     /// Score a retriever on test queries, beside BM25 and the untrained model
     Eval(eval::Eval),
+    /// Measure what each part of the recipe adds on your corpus
+    Ablate(ablate::Ablate),
 }
 
 impl Cli {
@@ -39,6 +42,7 @@ impl Cli {
             Command::Run(run) => run.execute(out),
             Command::Search(search) => search.execute(out),
             Command::Eval(eval) => eval.execute(out),
+            Command::Ablate(ablate) => ablate.execute(out),
         }?;
         Ok(out.flush()?)
     }

@@ -33,14 +33,13 @@ pub fn by_document(judgements: &Judgements, ranking: &[&str]) -> Vec<f64> {
     ]
 }
 
-/// Scores passages as MultiHop-RAG does: one is relevant if it holds a fact, spaces and line feeds aside.
+/// Scores passages as MultiHop-RAG does: one is relevant if it holds a fact.
 pub fn by_passage(facts: &[String], passages: &[&str]) -> Vec<f64> {
-    let squashed = |text: &str| text.replace([' ', '\n'], "");
     let mut missing: HashSet<&String> = facts.iter().collect();
     let (mut first, mut precisions) = (None, 0.0);
     for (rank, passage) in (1..).zip(passages).take(DEPTH) {
-        let (passage, before) = (squashed(passage), missing.len());
-        missing.retain(|fact| !passage.contains(&squashed(fact)));
+        let before = missing.len();
+        missing.retain(|fact| !holds_fact(passage, fact));
         first = first.or((missing.len() < before).then_some(rank));
         precisions += (before - missing.len()) as f64 / f64::from(rank);
     }
@@ -51,6 +50,11 @@ pub fn by_passage(facts: &[String], passages: &[&str]) -> Vec<f64> {
         precisions / facts.len().min(DEPTH) as f64,
         missing.is_empty().into(),
     ]
+}
+
+/// Spaces and line feeds are ignored, and case is not.
+pub fn holds_fact(passage: &str, fact: &str) -> bool {
+    passage.replace([' ', '\n'], "").contains(&fact.replace([' ', '\n'], ""))
 }
 
 fn hit(first: Option<u32>, depth: u32) -> f64 {

@@ -8,6 +8,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
+pub use metrics::holds_fact;
+
 use crate::corpus::{Corpus, Judgements, Query, judged_queries};
 use crate::retriever::{Retriever, Search, System};
 use crate::terminal::{Progress, note};

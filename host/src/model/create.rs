@@ -42,9 +42,13 @@ impl Pretrained {
         Ok([vec![self.files.get(CONFIG)?, self.files.get(TOKENIZER)?], weights].concat())
     }
 
-    /// Refuses `what` unless the model predicts next tokens.
+    pub fn generates_text(&self) -> bool {
+        self.config.family == Family::Llama && !self.config.end_tokens.is_empty()
+    }
+
+    /// Refuses `what` unless the model generates text.
     pub fn require_decoder(&self, what: &str) -> Result<()> {
-        if self.config.family == Family::Llama && !self.config.end_tokens.is_empty() {
+        if self.generates_text() {
             return Ok(());
         }
         let hint = "use a Llama or Mistral model, such as --model HuggingFaceTB/SmolLM2-135M-Instruct";

@@ -16,6 +16,7 @@ use crate::recipe::Recipe;
 use crate::terminal::gigabytes;
 
 pub struct Estimate {
+    pub atomic: bool,
     pub queries: usize,
     /// Without the writer's.
     pub time: Duration,
@@ -92,6 +93,7 @@ impl Estimate {
         let text: usize = view.corpus.documents.iter().map(|document| document.text.len()).sum();
         let data = 4.0 * text as f64 + 400.0 * work.queries;
         Ok(Self {
+            atomic,
             queries: work.queries as usize,
             time: Duration::from_secs_f64(operations / operations_a_second(backend)?),
             memory: footprint.bytes() + if footprint.on_cpu { data } else { 0.0 },

@@ -27,7 +27,7 @@ pub struct Pairs {
 pub fn supervised(
     recipe: &Recipe,
     corpus: &Corpus,
-    queries: &[&SyntheticQuery],
+    queries: &[SyntheticQuery],
     template: &Template,
     head: &Head,
 ) -> Result<Vec<Example>> {

@@ -9,8 +9,10 @@ mod stages;
 use anyhow::Result;
 
 pub use prepare::Run;
+pub use stages::training_queries;
 
 use self::stages::Stages;
+use crate::corpus::Corpus;
 use crate::plugin::Stage::{Preference, Supervised};
 use crate::retriever::{Manifest, Store};
 
@@ -31,5 +33,17 @@ impl Run {
             stage_2.extend([hard_queries, pairs]);
         }
         stages.manifest([identifiers, queries, untrained, supervised].into_iter().chain(stage_2))
+    }
+
+    pub fn corpus(&self) -> &Corpus {
+        &self.view.corpus
+    }
+
+    pub fn has_atomic_identifiers(&self) -> bool {
+        self.estimate.atomic
+    }
+
+    pub fn can_generate_text(&self) -> bool {
+        self.pretrained.generates_text()
     }
 }

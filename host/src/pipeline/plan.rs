@@ -21,6 +21,9 @@ impl Run {
             format!("{} ({:.0}M weights{prefix})", recipe.model.name, pretrained.config.weights() as f64 / 1e6),
         );
         line("writer", self.writer.as_ref().map_or("none", |writer| writer.identity()).into());
+        if let Some(writer) = self.identifier_writer.as_ref().filter(|_| recipe.identifier_writer.is_some()) {
+            line("", format!("{}, for identifiers and attributes", writer.identity()));
+        }
         for (index, plugin) in self.plugins.0.iter().enumerate() {
             let label = if index == 0 { "plugins" } else { "" };
             line(label, format!("{:17}sha256:{}  {}", plugin.name(), &plugin.digest()[..12], plugin.origin()));

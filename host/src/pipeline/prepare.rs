@@ -13,7 +13,7 @@ use crate::eval::TestSet;
 use crate::lexicon::Lexicon;
 use crate::model::Pretrained;
 use crate::nn::Backend;
-use crate::plugin::{Interface, Plugin, Plugins, SyntheticQuery, View, Writer, built_ins};
+use crate::plugin::{Interface, Plugin, Plugins, SyntheticQuery, View, built_ins};
 use crate::recipe::Recipe;
 use crate::retriever::Store;
 use crate::seed;
@@ -27,6 +27,7 @@ pub struct Run {
     pub(super) plugins: Plugins,
     pub(super) pretrained: Pretrained,
     pub(super) writer: Option<StoredWriter>,
+    pub(super) identifier_writer: Option<StoredWriter>,
     pub(super) labelled: Vec<SyntheticQuery>,
     pub(super) estimate: Estimate,
 }
@@ -44,7 +45,8 @@ impl Run {
         if plugins.exporting(Interface::Attributes).next().is_none() {
             check_fields(&plugins, &view.corpus, &recipe)?;
         }
-        let writer = StoredWriter::open(&recipe.writer, &backend, &recipe.out.join("replies"))?;
+        let open_writer = |settings| StoredWriter::open(settings, &backend, &recipe.out.join("replies"));
+        let (writer, identifier_writer) = (open_writer(&recipe.writer)?, open_writer(recipe.identifier_writer())?);
         if let Some(name) = plugins.0.iter().find(|plugin| plugin.needs_writer() && writer.is_none()).map(Plugin::name)
         {
             let hint = format!(
@@ -62,7 +64,7 @@ impl Run {
         }
         let labelled = if recipe.examples.labelled { labelled_queries(path, &view)? } else { Vec::new() };
         let estimate = Estimate::new(&recipe, &view, &plugins, &pretrained, &backend)?;
-        Ok(Self { recipe, backend, view, plugins, pretrained, writer, labelled, estimate })
+        Ok(Self { recipe, backend, view, plugins, pretrained, writer, identifier_writer, labelled, estimate })
     }
 
     /// Fetches the model's weights if need be, and checks that they can be read.
@@ -75,10 +77,6 @@ impl Run {
         let collection =
             self.recipe.corpus.as_deref().filter(|corpus| TestSet::is_in(corpus) && self.recipe.sample.is_none());
         collection.map(|collection| TestSet::read(collection, &self.view.corpus)).transpose()
-    }
-
-    pub(super) fn writer(&self) -> Option<&dyn Writer> {
-        self.writer.as_ref().map(|writer| writer as _)
     }
 }
 

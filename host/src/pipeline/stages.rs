@@ -13,13 +13,15 @@ use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
 use crate::model::{self, Model};
-use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View};
+use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View, Writer};
+use crate::recipe::Recipe;
 use crate::retriever::{Manifest, Stage, Store, digest, file_digest, open_view};
 use crate::terminal::counted;
 use crate::train::{Objective, Preference, Schedule, Supervised, train};
+use crate::writer::StoredWriter;
 
 const IDENTIFIERS: &str = "identifiers.json";
-pub const QUERIES: &str = "queries.jsonl";
+const QUERIES: &str = "queries.jsonl";
 const PAIRS: &str = "pairs.jsonl";
 
 pub struct Stages<'a> {
@@ -38,9 +40,11 @@ impl<'a> Stages<'a> {
             let mut view = run.view.clone();
             if run.plugins.exporting(Interface::Attributes).next().is_some() {
                 let mut corpus = Corpus::clone(&view.corpus);
-                for (document, mut more) in
-                    corpus.documents.iter_mut().zip(run.plugins.attributes(&view, run.recipe.seed, run.writer())?)
-                {
+                for (document, mut more) in corpus.documents.iter_mut().zip(run.plugins.attributes(
+                    &view,
+                    run.recipe.seed,
+                    run.writer(Interface::Attributes),
+                )?) {
                     // The corpus's own values win.
                     more.append(&mut document.metadata);
                     document.metadata = more;
@@ -59,7 +63,7 @@ impl<'a> Stages<'a> {
     pub fn identifiers(&self) -> Result<Stage> {
         let Self { run, view, .. } = self;
         self.store.stage("identifiers", (&self.corpus.digest, run.strategies(Interface::Identifiers)), |folder| {
-            let identifiers = run.plugins.identifiers(view, run.recipe.seed, run.writer())?;
+            let identifiers = run.plugins.identifiers(view, run.recipe.seed, run.writer(Interface::Identifiers))?;
             write_json(&folder.join(IDENTIFIERS), &identifiers)?;
             Ok(match identifiers {
                 Identifiers::Atomic => "atomic".into(),
@@ -76,7 +80,8 @@ impl<'a> Stages<'a> {
         };
         self.store.stage(name, (&self.corpus.digest, run.strategies(Interface::Queries), count), |folder| {
             let units: Vec<usize> = (0..view.corpus.units.len()).filter(|_| count > 0).collect();
-            let queries = run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer())?;
+            let queries =
+                run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer(Interface::Queries))?;
             write_jsonl(&folder.join(QUERIES), &queries)?;
             let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
             queries.iter().for_each(|query| *kinds.entry(&query.kind).or_default() += 1);
@@ -101,9 +106,7 @@ impl<'a> Stages<'a> {
 
     pub fn supervised(&self, untrained: &Stage, queries: &Stage) -> Result<Stage> {
         let Run { recipe, pretrained, labelled, .. } = self.run;
-        let synthetic: Vec<SyntheticQuery> = read_jsonl(&queries.folder.join(QUERIES))?;
-        let mut queries: Vec<&SyntheticQuery> = synthetic.iter().chain(labelled).collect();
-        queries.retain(|query| !recipe.examples.without_kinds.contains(&query.kind));
+        let queries = [training_queries(recipe, &queries.folder)?, labelled.clone()].concat();
         let mixing = (recipe.examples.context2id, recipe.examples.contexts_per_query, recipe.units.chunk_words);
         let data = (&self.corpus.digest, digest(&queries)?, mixing, recipe.examples.input_loss);
         self.store.stage("supervised", (&untrained.digest, data, self.training(&recipe.supervised)), |folder| {
@@ -216,11 +219,32 @@ impl<'a> Stages<'a> {
     }
 }
 
+/// The queries of a `queries` stage that the recipe trains on.
+pub fn training_queries(recipe: &Recipe, stage: &Path) -> Result<Vec<SyntheticQuery>> {
+    let mut queries: Vec<SyntheticQuery> = read_jsonl(&stage.join(QUERIES))?;
+    queries.retain(|query| !recipe.examples.without_kinds.contains(&query.kind));
+    Ok(queries)
+}
+
 impl Run {
+    /// The writer that answers the prompts of `interface`.
+    fn writer_for(&self, interface: Interface) -> Option<&StoredWriter> {
+        match interface {
+            Interface::Attributes | Interface::Identifiers => self.identifier_writer.as_ref(),
+            Interface::Queries => self.writer.as_ref(),
+            Interface::Negatives | Interface::Constraints => None,
+        }
+    }
+
+    fn writer(&self, interface: Interface) -> Option<&dyn Writer> {
+        self.writer_for(interface).map(|writer| writer as _)
+    }
+
     /// What the plugins' answers through `interface` depend on, beyond the corpus.
     fn strategies(&self, interface: Interface) -> impl Serialize {
         let plugins = self.plugins.exporting(interface);
         let plugins: Vec<_> = plugins.map(|plugin| (plugin.digest(), plugin.settings())).collect();
-        (!plugins.is_empty()).then(|| (plugins, self.writer.as_ref().map(|writer| writer.identity()), self.recipe.seed))
+        (!plugins.is_empty())
+            .then(|| (plugins, self.writer_for(interface).map(StoredWriter::identity), self.recipe.seed))
     }
 }

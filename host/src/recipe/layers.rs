@@ -15,6 +15,8 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("paper", include_str!("paper.toml")),
     ("paper-atomic", include_str!("paper-atomic.toml")),
 ];
+/// The tables whose `name` is a model's, and which that name alone can stand for.
+const MODELS: [&str; 3] = ["model", "writer", "identifier_writer"];
 const HINT: &str = "docs/settings.md lists every setting";
 
 /// Some settings, and where they came from. `plugins` adds to the list so far, `without` takes
@@ -64,7 +66,7 @@ impl Layer {
     pub fn file(path: &Path) -> Result<Self> {
         let origin = path.display().to_string();
         let mut table: Table = read_text(path)?.parse().map_err(|cause| refuse(&origin, cause, "write it as TOML"))?;
-        if let Some(url) = writer_in(&table).filter(|name| leaves_this_machine(name)) {
+        if let Some(url) = MODELS.iter().filter_map(|key| name_in(&table, key)).find(|name| leaves_this_machine(name)) {
             let cause = format!(
                 "it would send the corpus's text to {url}, and only the command line or the environment may do that"
             );
@@ -73,9 +75,9 @@ impl Layer {
         let folder = path.parent().unwrap_or(Path::new(""));
         for (key, value) in &mut table {
             let values = match (key.as_str(), value) {
-                ("model" | "writer", Value::Table(fields)) => fields.get_mut("name").into_iter().collect(),
+                (key, Value::Table(fields)) if MODELS.contains(&key) => fields.get_mut("name").into_iter().collect(),
                 ("plugins", Value::Array(plugins)) => plugins.iter_mut().collect(),
-                ("corpus" | "out" | "recipe" | "model" | "writer", value) => vec![value],
+                (key, value) if MODELS.contains(&key) || ["corpus", "out", "recipe"].contains(&key) => vec![value],
                 _ => Vec::new(),
             };
             for value in values {
@@ -130,7 +132,7 @@ impl Layer {
         }
         plugins.extend(take_list(&mut table, "plugins")?);
         settings.insert("plugins".into(), plugins.into());
-        for key in ["model", "writer"] {
+        for key in MODELS {
             if let Some(name @ Value::String(_)) = table.get_mut(key) {
                 *name = Table::from_iter([("name".into(), name.clone())]).into();
             }
@@ -144,7 +146,7 @@ impl Recipe {
     /// Lays `layers` over the default recipe, in order. An error names the layer at fault.
     pub fn from_layers(layers: &[Layer]) -> Result<Self> {
         let mut settings = Layer::named("default")?.table;
-        if layers.iter().any(|layer| writer_in(&layer.table).is_some()) {
+        if layers.iter().any(|layer| name_in(&layer.table, "writer").is_some()) {
             // First, so that it adds to the default recipe and any layer can take it away.
             Layer::of("a writer", "plugins", vec!["questions"]).lay_over(&mut settings)?;
         }
@@ -159,12 +161,12 @@ impl Recipe {
     }
 }
 
-fn writer_in(table: &Table) -> Option<&str> {
-    table.get("writer").and_then(|writer| writer.get("name").unwrap_or(writer).as_str())
+fn name_in<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
+    table.get(key).and_then(|model| model.get("name").unwrap_or(model).as_str())
 }
 
 fn exists_as(key: &str, folder: &Path, name: &str) -> bool {
-    if matches!(key, "model" | "writer") { folder.join(name).is_dir() } else { folder.join(name).is_file() }
+    if MODELS.contains(&key) { folder.join(name).is_dir() } else { folder.join(name).is_file() }
 }
 
 fn merge(into: &mut Table, from: Table) {

@@ -30,6 +30,8 @@ pub struct Recipe {
     pub model: ModelSettings,
     #[serde(default)]
     pub writer: WriterSettings,
+    /// Writes identifiers and attributes, where `writer` should not.
+    pub identifier_writer: Option<WriterSettings>,
     pub examples: Examples,
     pub supervised: Schedule,
     pub pairs: Pairs,
@@ -115,6 +117,10 @@ impl Units {
 }
 
 impl Recipe {
+    pub fn identifier_writer(&self) -> &WriterSettings {
+        self.identifier_writer.as_ref().unwrap_or(&self.writer)
+    }
+
     fn check(&self) -> Result<()> {
         let within = |name: &str, value: f64, least: f64, most: f64| {
             ensure!((least..=most).contains(&value), "{name} is {value}, but must be from {least} to {most}");
