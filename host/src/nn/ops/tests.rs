@@ -35,6 +35,15 @@ impl Case {
         parameter
     }
 
+    /// A matrix of weights, stored in f32 or else in the type of the activations.
+    fn weights(&mut self, shape: &[usize], in_f32: bool) -> Parameter {
+        let dtype = if in_f32 { DType::F32 } else { self.backend.dtype };
+        let Parameter { value, gradient, .. } = self.parameter(shape);
+        let mut weights = Parameter::new("weight", value.to_dtype(dtype).unwrap());
+        weights.gradient = gradient.map(|gradient| gradient.to_dtype(dtype).unwrap());
+        weights
+    }
+
     fn indices(&mut self, count: usize, below: usize) -> Vec<u32> {
         (0..count).map(|_| self.random.random_range(0..below as u32)).collect()
     }
@@ -43,13 +52,18 @@ impl Case {
 fn check(op: impl Fn(&mut Case) -> Outputs) {
     let run = |backend: Backend| op(&mut Case { backend, random: seed::generator(1, "case", 0) }).unwrap();
     let expected = run(Backend::portable());
-    for backend in [Backend::cpu(), Backend::cpu_f32(), Backend::named("auto").unwrap()] {
+    let on_host = |x: &Tensor| x.to_dtype(DType::F32).unwrap().to_device(&Device::Cpu).unwrap();
+    // Atomic identifiers pass f32 activations, on a GPU too.
+    let gpus = Backend::named("cuda").into_iter().flat_map(|gpu| [Backend { dtype: DType::F32, ..gpu.clone() }, gpu]);
+    for backend in [Backend::cpu(), Backend::cpu_f32()].into_iter().chain(gpus) {
         let tolerance = if backend.dtype == DType::F32 { 2e-5 } else { 1e-2 };
-        for (index, (actual, expected)) in run(backend.clone()).iter().zip(&expected).enumerate() {
-            let actual = actual.to_dtype(DType::F32).unwrap().to_device(&Device::Cpu).unwrap();
+        let (outputs, repeated) = (run(backend.clone()), run(backend.clone()));
+        for (index, (actual, expected)) in outputs.iter().map(on_host).zip(&expected).enumerate() {
+            let elements = |x: &Tensor| x.flatten_all().unwrap().to_vec1::<f32>().unwrap();
+            assert!(elements(&actual) == elements(&on_host(&repeated[index])), "output {index} on {backend} varies");
             let size = |x: &Tensor| x.sqr().unwrap().mean_all().unwrap().to_scalar::<f32>().unwrap().sqrt();
             let error = size(&(actual - expected).unwrap()) / size(expected).max(0.1);
-            assert!(error < tolerance, "output {index} on {backend} is off by {error}");
+            assert!(error < tolerance, "output {index} on {backend}, in {:?}, is off by {error}", backend.dtype);
         }
     }
 }
@@ -58,8 +72,15 @@ fn gradients<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> impl It
     parameters.into_iter().filter_map(|parameter| parameter.gradient.clone())
 }
 
+fn norm_outputs(case: &mut Case, rows: usize, width: usize, centred: bool, added: bool) -> Outputs {
+    let (ops, x, dy) = (case.backend.ops, case.activations(rows, width), case.activations(rows, width));
+    let norm = Norm { gain: case.parameter(&[width]), bias: centred.then(|| case.parameter(&[width])), epsilon: 1e-2 };
+    let (y, dx) = (ops.norm(&x, &norm)?, ops.norm_backward(&x, &norm, &dy, added.then_some(&x))?);
+    Ok([y, dx].into_iter().chain(gradients(norm.bias.iter().chain([&norm.gain]))).collect())
+}
+
 fn any_heads() -> impl Strategy<Value = Heads> {
-    let widths = prop::sample::select(vec![2, 8, 32, 40, 64, 128]);
+    let widths = prop::sample::select(vec![2, 8, 32, 40, 64, 80, 128]);
     (1..3usize, 1..4usize, widths, any::<bool>()).prop_map(|(keys, group, width, causal)| Heads {
         queries: keys * group,
         keys,
@@ -77,10 +98,10 @@ proptest! {
     #![proptest_config(seed::property_cases())]
 
     #[test]
-    fn linear(rows in 1..210usize, inputs in any_width(140), outputs in any_width(140), biased: bool, added: bool) {
+    fn linear(rows in 1..210usize, inputs in any_width(140), outputs in any_width(140), biased: bool, added: bool, in_f32: bool) {
         check(|case| {
             let (ops, x, dy) = (case.backend.ops, case.activations(rows, inputs), case.activations(rows, outputs));
-            let (weight, bias) = (case.parameter(&[outputs, inputs]), biased.then(|| case.parameter(&[outputs])));
+            let (weight, bias) = (case.weights(&[outputs, inputs], in_f32), biased.then(|| case.parameter(&[outputs])));
             let y = ops.linear(&x, &weight, bias.as_ref(), added.then_some(&dy))?;
             let dx = ops.linear_backward(&x, &weight, bias.as_ref(), &dy, added.then_some(&x))?;
             Ok([y, dx].into_iter().chain(gradients(bias.iter().chain([&weight]))).collect())
@@ -89,12 +110,7 @@ proptest! {
 
     #[test]
     fn norm(rows in 1..150usize, width in any_width(700), centred: bool, added: bool) {
-        check(|case| {
-            let (ops, x, dy) = (case.backend.ops, case.activations(rows, width), case.activations(rows, width));
-            let norm = Norm { gain: case.parameter(&[width]), bias: centred.then(|| case.parameter(&[width])), epsilon: 1e-2 };
-            let (y, dx) = (ops.norm(&x, &norm)?, ops.norm_backward(&x, &norm, &dy, added.then_some(&x))?);
-            Ok([y, dx].into_iter().chain(gradients(norm.bias.iter().chain([&norm.gain]))).collect())
-        });
+        check(|case| norm_outputs(case, rows, width, centred, added));
     }
 
     #[test]
@@ -157,9 +173,9 @@ proptest! {
     }
 
     #[test]
-    fn lookups(rows in 1..200usize, table_rows in 1..30usize, width in any_width(100)) {
+    fn lookups(rows in 1..200usize, table_rows in 1..30usize, width in any_width(100), in_f32: bool) {
         check(|case| {
-            let (table, picked) = (case.floats(&[table_rows, width]), case.indices(rows, table_rows));
+            let (table, picked) = (case.weights(&[table_rows, width], in_f32).value, case.indices(rows, table_rows));
             let found = case.backend.ops.gather(&table, &picked)?;
             case.backend.ops.scatter_add(&table, &picked, &case.activations(rows, width))?;
             Ok(vec![found, table])
@@ -167,9 +183,9 @@ proptest! {
     }
 
     #[test]
-    fn adamw(rows in 1..300usize, width in any_width(200), clip in prop::sample::select(vec![0.5, 1e9])) {
+    fn adamw(rows in 1..300usize, width in any_width(200), clip in prop::sample::select(vec![0.5, 1e9]), in_f32: bool) {
         check(|case| {
-            let (mut matrix, mut vector) = (case.parameter(&[rows, width]), case.parameter(&[width]));
+            let (mut matrix, mut vector) = (case.weights(&[rows, width], in_f32), case.parameter(&[width]));
             let (mut optimiser, ops, x) = (AdamW::new(0.1, clip, 0), case.backend.ops, case.activations(3, width));
             // Leaves a prepared form behind, which the update must not leave stale.
             ops.linear(&x, &matrix, None, None)?;
@@ -182,6 +198,13 @@ proptest! {
             let staleness = (ops.linear(&x, &matrix, None, None)? - ops.linear(&x, &fresh, None, None)?)?;
             Ok([squares, staleness, matrix.value.clone(), vector.value.clone()].into_iter().chain(gradients([&matrix, &vector])).collect())
         });
+    }
+}
+
+#[test]
+fn norms_of_many_rows_and_of_wide_rows() {
+    for (rows, width) in [(5000, 72), (300, 4096), (3, 8200)] {
+        check(|case| norm_outputs(case, rows, width, true, true));
     }
 }
 
