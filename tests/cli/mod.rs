@@ -1,7 +1,9 @@
 //! The real binary, with real plugins and tiny models.
 
+mod ablate;
 mod bad_input;
 mod eval;
+mod paper;
 mod run;
 mod search;
 

@@ -79,7 +79,10 @@ def chat() -> None:
         reply = model.generate(torch.tensor([tokens]), max_new_tokens=MAX_TOKENS)[0, len(tokens) :].tolist()
         cases.append(case(prompt, tokenizer.decode(reply), reply, end=1))
     shares = (model(torch.tensor([encode(PROMPTS[0])])).logits[0, -1] / TEMPERATURE).softmax(0).topk(8)
-    first = {tokenizer.decode([token]): share for token, share in zip(shares.indices.tolist(), shares.values.tolist())}
+    first = {
+        tokenizer.decode([token]): share
+        for token, share in zip(shares.indices.tolist(), shares.values.tolist(), strict=True)
+    }
     expected = {"greedy": cases, "temperature": TEMPERATURE, "first_tokens": first}
     save("tiny-chat", model, tokenizer, {"tokenizer_config.json": settings, "expected.json": expected})
 
@@ -103,7 +106,7 @@ def t5() -> None:
     tokens = torch.tensor([tokenizer.encode(PROMPTS[0]).ids])
     shares = (model(tokens, decoder_input_ids=torch.tensor([[0]])).logits[0, -1] / TEMPERATURE).topk(4)
     texts = [f"- {tokenizer.decode([token]).strip()}" for token in shares.indices.tolist()]
-    first = dict(zip(texts, shares.values.softmax(0).tolist()))
+    first = dict(zip(texts, shares.values.softmax(0).tolist(), strict=True))
     expected = {"greedy": cases, "temperature": TEMPERATURE, "first_tokens": first}
     save("tiny-t5", model, tokenizer, {"expected.json": expected})
 

@@ -1,7 +1,7 @@
 //! Writers, against servers that the tests start and tiny checkpoints.
 
 mod local;
-mod mock;
+pub mod mock;
 mod server;
 mod store;
 

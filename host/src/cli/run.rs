@@ -68,8 +68,7 @@ fn sample_query(retriever: &Retriever) -> String {
     let unit = corpus.units.len() / 2;
     let words =
         Some(corpus.document_of(unit).title.trim()).filter(|title| !title.is_empty()).unwrap_or(corpus.text(unit));
-    let words = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).take(8);
-    words.collect::<Vec<_>>().join(" ").to_lowercase().chars().take(80).collect()
+    words.split_whitespace().take(8).collect::<Vec<_>>().join(" ").trim_start_matches('-').chars().take(80).collect()
 }
 
 /// One word for a shell.

@@ -12,7 +12,7 @@ use super::prepare::{check_fields, view_of};
 use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
-use crate::model::{self, Model};
+use crate::model::{self, Model, RowStart};
 use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View, Writer};
 use crate::recipe::Recipe;
 use crate::retriever::{Manifest, Stage, Store, digest, file_digest, open_view};
@@ -94,8 +94,9 @@ impl<'a> Stages<'a> {
         let Run { pretrained, backend, recipe, .. } = self.run;
         let files = pretrained.fetch()?.iter().map(|file| file_digest(file)).collect::<Result<Vec<_>>>()?;
         let numerics = (backend.device.is_cpu(), backend.ops.name());
-        let inputs =
-            (&self.corpus.digest, &identifiers.digest, files, &pretrained.template.spec, numerics, recipe.seed);
+        let spec = &pretrained.template.spec;
+        let seed = (spec.rows == RowStart::Random || spec.lora.is_some()).then_some(recipe.seed);
+        let inputs = (&self.corpus.digest, &identifiers.digest, files, spec, numerics, seed);
         self.store.stage("untrained", inputs, |folder| {
             let identifiers = read_json(&identifiers.folder.join(IDENTIFIERS))?;
             let texts = if let Identifiers::Text(texts) = &identifiers { Some(&texts[..]) } else { None };
