@@ -1,0 +1,51 @@
+"""Reads a retriever's folder, so that a peer can be given the very job that gr had."""
+
+import json
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def read_lines(path: Path) -> list[Any]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def print_median_time(name: str, search: Callable[[str], object], queries: Path, count: int) -> None:
+    search("warm up")
+    seconds = []
+    for query in read_lines(queries)[:count]:
+        started = time.perf_counter()
+        search(query["text"])
+        seconds.append(time.perf_counter() - started)
+    print(f"{name}: {1000 * statistics.median(seconds):.2f} ms a query")
+
+
+class Saved:
+    def __init__(self, folder: Path) -> None:
+        manifest = json.loads((folder / "retriever.json").read_text(encoding="utf-8"))
+        self.stages: dict[str, Path] = {name: folder / "stages" / stage for name, stage in manifest["stages"].items()}
+        self.recipe: dict[str, Any] = manifest["recipe"]
+        self.model: str = self.recipe["model"]["name"]
+        self.spec: dict[str, Any] = json.loads((self.stages["untrained"] / "spec.json").read_text(encoding="utf-8"))
+
+    def lines(self, stage: str, file: str) -> list[Any]:
+        return read_lines(self.stages[stage] / file)
+
+    def contexts(self) -> list[str]:
+        """Each unit as the model sees it: title, metadata values, passage."""
+        documents, contexts = self.lines("corpus", "documents.jsonl"), []
+        for unit in self.lines("corpus", "units.jsonl"):
+            document = documents[unit["document"]]
+            text = document["text"].encode()[unit["span"]["start"] : unit["span"]["end"]].decode()
+            values = ", ".join(str(value) for value in document["metadata"].values())
+            contexts.append(". ".join(part for part in (document["title"], values, text) if part))
+        return contexts
+
+    def identifiers(self) -> list[list[int]]:
+        """Each unit's text identifier, as tokens. Empty for atomic identifiers."""
+        if not (self.stages["untrained"] / "identifiers.jsonl").exists():
+            return []
+        return [identifier["tokens"] for identifier in self.lines("untrained", "identifiers.jsonl")]
