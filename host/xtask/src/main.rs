@@ -30,10 +30,7 @@ fn root() -> &'static Path {
 
 fn built_ins() -> Result<Vec<String>> {
     let crates = entries(&root().join("plugins"))?.into_iter().filter(|folder| folder.join("Cargo.toml").exists());
-    Ok(crates
-        .filter_map(|folder| folder.file_name()?.to_str().map(String::from))
-        .filter(|name| name != "sdk")
-        .collect())
+    Ok(crates.filter_map(|folder| folder.file_name()?.to_str().map(String::from)).collect())
 }
 
 fn compile(names: &[String]) -> Result<()> {

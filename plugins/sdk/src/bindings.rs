@@ -2,7 +2,7 @@
 
 pub mod plugin {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: "../../../wit",
         world: "plugin",
         additional_derives: [PartialEq],
         generate_unused_types: true,
@@ -14,7 +14,7 @@ macro_rules! strategy {
     ($module:ident, $world:literal $(, $types:literal)?) => {
         pub mod $module {
             wit_bindgen::generate!({
-                path: "../../wit",
+                path: "../../../wit",
                 world: $world,
                 with: { $($types: crate::bindings::plugin::gr::strategy::types)? },
                 additional_derives: [PartialEq],
