@@ -1,25 +1,27 @@
-//! Finds, compiles and configures a plugin.
+//! Finds, starts and configures a plugin.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::InstancePre;
 
 use super::bindings::describe::{Description, Needs};
 use super::bindings::{PACKAGE, VERSION};
 use super::catalog::Catalog;
-use super::limits::{self, Limits};
+use super::compile::compile;
+use super::limits::Limits;
 use super::log::Log;
 use super::sandbox::{Sandbox, State, call, guest, one_line};
-use super::{Interface, built_in, built_ins, engine};
+use super::{Interface, built_in, built_ins};
 use crate::error::bad_input;
 
-/// A compiled and configured plugin.
+/// A compiled plugin, and the settings that its instances get.
 pub struct Plugin {
     origin: String,
     bytes: Cow<'static, [u8]>,
@@ -30,51 +32,75 @@ pub struct Plugin {
     interfaces: Vec<Interface>,
     component: InstancePre<State>,
     log: Arc<Log>,
-    pub(super) limits: Limits,
+    peak_memory: Arc<AtomicUsize>,
+    pub limits: Limits,
     /// Instances kept between searches, with whatever tables they have built.
     pub(super) warm: Mutex<Vec<Sandbox>>,
 }
 
 impl Plugin {
-    /// `source` is a built-in's name or a `.wasm` path. `settings` is keyed by plugin name, and
-    /// the plugin gets the table under its own.
+    /// [`Self::open`], then [`Self::configure`].
     pub fn load(source: &str, settings: &toml::Table, limits: &Limits) -> Result<Self> {
-        let refuse = |cause: &dyn Display, hint: &str| {
-            bad_input(format!("cannot load the plugin {source}"), one_line(&format!("{cause:#}")), hint)
-        };
-        let (origin, bytes) = match built_in::component(source) {
-            Some(bytes) => ("built-in", Cow::Borrowed(bytes)),
+        Self::open(source, limits)?.configure(settings)
+    }
+
+    /// `source` is a built-in's name or a `.wasm` path.
+    pub fn open(source: &str, limits: &Limits) -> Result<Self> {
+        match built_in::component(source) {
+            Some(bytes) => Ok(Self { origin: "built-in".into(), ..Self::new(source, bytes.into(), limits)? }),
             None if !source.contains(['.', '/', '\\']) && !Path::new(source).is_file() => {
                 let hint = format!("name a .wasm file or one of: {}", Vec::from_iter(built_ins()).join(", "));
-                return Err(refuse(&"no built-in plugin has this name", &hint));
+                Err(refuse(source, "no built-in plugin has this name", &hint))
             }
-            None => (source, read(source, limits).map_err(|cause| refuse(&cause, "check the path"))?.into()),
-        };
+            None => {
+                let bytes = read(source, limits).map_err(|cause| refuse(source, cause, "check the path"))?;
+                Self::new(source, bytes.into(), limits)
+            }
+        }
+    }
+
+    /// Compiles a plugin and asks it to describe itself.
+    pub fn new(origin: &str, bytes: Cow<'static, [u8]>, limits: &Limits) -> Result<Self> {
         let rebuild = format!("name a WebAssembly component that was built for {PACKAGE}@{VERSION}");
-        let (component, interfaces) = compile(&bytes).map_err(|cause| refuse(&cause, &rebuild))?;
+        let refuse = |cause| refuse(origin, cause, &rebuild);
+        let (component, interfaces) = compile(&bytes, limits).map_err(refuse)?;
 
-        let log = Arc::new(Log::new(source, limits.log_kib));
-        let failed = || format!("the plugin {source} failed to start");
-        let mut sandbox = Sandbox::start(&component, limits, log.clone()).with_context(failed)?;
-        check_signatures(&mut sandbox, &interfaces).map_err(|cause| refuse(&cause, &rebuild))?;
+        let (log, peak_memory) = (Arc::new(Log::new(origin, limits.log_kib)), Arc::default());
+        let failed = || format!("the plugin {origin} failed to start");
+        let mut sandbox = Sandbox::start(&component, limits, &log, &peak_memory).with_context(failed)?;
+        check_signatures(&mut sandbox, &interfaces).map_err(refuse)?;
         let about = sandbox.enter(|store, instance| guest!(describe, store, instance)?.call_about(store));
-        let description = checked(about.with_context(failed)?).map_err(|cause| refuse(&cause, &rebuild))?;
+        Ok(Self {
+            origin: origin.into(),
+            digest: hex::encode(Sha256::digest(&bytes)),
+            bytes,
+            description: checked(about.with_context(failed)?).map_err(refuse)?,
+            settings: "{}".into(),
+            needs: Needs { fields: Vec::new(), writer: false },
+            interfaces,
+            component,
+            log,
+            peak_memory,
+            limits: limits.clone(),
+            warm: Mutex::default(),
+        })
+    }
 
+    /// `settings` is keyed by plugin name, and the plugin gets the table under its own.
+    pub fn configure(self, settings: &toml::Table) -> Result<Self> {
         let misconfigured = |cause: &str| {
-            let known = description.settings.iter().map(|setting| format!("{} ({})", setting.name, setting.summary));
-            let known = one_line(&known.collect::<Vec<_>>().join("; "));
+            let known = one_line(&Vec::from_iter(self.known_settings()).join("; "));
             let hint =
                 if known.is_empty() { "it takes no settings".into() } else { format!("its settings are: {known}") };
-            bad_input(format!("cannot configure the plugin {}", description.name), one_line(cause), hint)
+            bad_input(format!("cannot configure the plugin {}", self.name()), one_line(cause), hint)
         };
-        let settings = own_settings(settings, &description).map_err(|cause| misconfigured(&cause.to_string()))?;
-        let needs =
-            sandbox.enter(|store, instance| guest!(describe, store, instance)?.call_configure(store, &settings));
-        let needs = needs.with_context(failed)?.map_err(|cause| misconfigured(&cause))?;
-
-        let (origin, digest) = (origin.into(), hex::encode(Sha256::digest(&bytes)));
-        let (limits, warm) = (limits.clone(), Mutex::default());
-        Ok(Self { origin, bytes, digest, description, settings, needs, interfaces, component, log, limits, warm })
+        let settings = own_settings(settings, &self.description).map_err(|cause| misconfigured(&cause.to_string()))?;
+        let needs = self.sandbox().and_then(|mut sandbox| {
+            sandbox.enter(|store, instance| guest!(describe, store, instance)?.call_configure(store, &settings))
+        });
+        let needs = needs.with_context(|| format!("the plugin {} failed to start", self.name()))?;
+        let needs = needs.map_err(|cause| misconfigured(&cause))?;
+        Ok(Self { settings, needs, ..self })
     }
 
     /// Only lower-case letters, digits, `-` and `_`, so it is safe as a file name.
@@ -90,7 +116,7 @@ impl Plugin {
         &self.description.summary
     }
 
-    /// "built-in", or the path that it was loaded from.
+    /// "built-in", or the path or address that it was loaded from.
     pub fn origin(&self) -> &str {
         &self.origin
     }
@@ -109,6 +135,28 @@ impl Plugin {
         &self.settings
     }
 
+    /// Each setting that it takes, with its summary.
+    pub fn known_settings(&self) -> impl Iterator<Item = String> {
+        self.description.settings.iter().map(|setting| format!("{} ({})", setting.name, setting.summary))
+    }
+
+    /// The component's own, as WIT names them.
+    pub fn imports_and_exports(&self) -> (Vec<String>, Vec<String>) {
+        let (kind, engine) = (self.component.component().component_type(), self.component.engine());
+        let imports = kind.imports(engine).map(|(name, _)| name.into()).collect();
+        (imports, kind.exports(engine).map(|(name, _)| name.into()).collect())
+    }
+
+    /// The bytes that its largest instance has taken so far.
+    pub fn peak_memory(&self) -> usize {
+        self.peak_memory.load(Ordering::Relaxed)
+    }
+
+    /// One or more, in the order of a run.
+    pub fn interfaces(&self) -> &[Interface] {
+        &self.interfaces
+    }
+
     pub fn exports(&self, interface: Interface) -> bool {
         self.interfaces.contains(&interface)
     }
@@ -124,10 +172,14 @@ impl Plugin {
 
     /// A fresh instance, configured and able to read the corpus.
     pub(super) fn start(&self, catalog: Arc<Catalog>) -> Result<Sandbox> {
-        let mut sandbox = Sandbox::start(&self.component, &self.limits, self.log.clone())?;
+        let mut sandbox = self.sandbox()?;
         call!(sandbox, describe.call_configure(&self.settings))?;
         sandbox.store.data_mut().catalog = Some(catalog);
         Ok(sandbox)
+    }
+
+    fn sandbox(&self) -> Result<Sandbox> {
+        Sandbox::start(&self.component, &self.limits, &self.log, &self.peak_memory)
     }
 
     /// Puts the plugin's name on whatever goes wrong in `work`.
@@ -140,35 +192,21 @@ impl Plugin {
     }
 }
 
-/// Compiling has no time limit, so the file has one on its size.
-fn read(path: &str, limits: &Limits) -> Result<Vec<u8>> {
-    ensure!(std::fs::metadata(path)?.is_file(), "it is not a file");
-    let (mut bytes, most) = (Vec::new(), limits::bytes(limits.file_mib));
-    std::fs::File::open(path)?.take((most as u64).saturating_add(1)).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= most, limits::exceeded("is larger", "file_mib", limits.file_mib));
-    Ok(bytes)
+/// Whether a name is safe as a file's.
+pub fn is_plugin_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
-/// Takes only WebAssembly: a precompiled file would run as native code.
-fn compile(bytes: &[u8]) -> Result<(InstancePre<State>, Vec<Interface>)> {
-    ensure!(bytes.starts_with(b"\0asm"), "it is not WebAssembly");
-    let mut bytes = Cow::Borrowed(bytes);
-    if !wasmparser::Parser::is_component(&bytes) {
-        bytes = wit_component::ComponentEncoder::default().module(&bytes)?.validate(true).encode()?.into();
-    }
-    let linker = engine::linker()?;
-    let component = Component::from_binary(linker.engine(), &bytes)?;
-    let exports =
-        |name: &dyn Display| component.get_export_index(None, format!("{PACKAGE}/{name}@{VERSION}")).is_some();
-    if !exports(&"describe") {
-        let kind = component.component_type();
-        let other = kind.exports(linker.engine()).map(|(name, _)| name).find(|name| name.starts_with(PACKAGE));
-        let instead = other.map(|name| format!(", but {name}")).unwrap_or_default();
-        anyhow::bail!("it does not export {PACKAGE}/describe@{VERSION}{instead}");
-    }
-    let interfaces: Vec<_> = Interface::ALL.into_iter().filter(|interface| exports(interface)).collect();
-    ensure!(!interfaces.is_empty(), "it exports no strategy of {PACKAGE}@{VERSION}");
-    Ok((linker.instantiate_pre(&component)?, interfaces))
+fn refuse(source: &str, cause: impl Display, hint: &str) -> anyhow::Error {
+    bad_input(format!("cannot load the plugin {source}"), one_line(&format!("{cause:#}")), hint)
+}
+
+fn read(path: &str, limits: &Limits) -> Result<Vec<u8>> {
+    ensure!(std::fs::metadata(path)?.is_file(), "it is not a file");
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take((limits.file_bytes() as u64).saturating_add(1)).read_to_end(&mut bytes)?;
+    limits.check_file(&bytes)?;
+    Ok(bytes)
 }
 
 /// A wrong signature should not wait to be found after an hour of training.
@@ -187,8 +225,7 @@ fn check_signatures(sandbox: &mut Sandbox, interfaces: &[Interface]) -> Result<(
 
 fn checked(description: Description) -> Result<Description> {
     let Description { name, version, summary, settings } = description;
-    let plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-    ensure!(plain && (1..=64).contains(&name.len()), "its name {name:?} is not 1 to 64 of a-z, 0-9, - and _");
+    ensure!(is_plugin_name(&name), "its name {name:?} is not 1 to 64 of a-z, 0-9, - and _");
     Ok(Description { name, version: one_line(&version), summary: one_line(&summary), settings })
 }
 

@@ -9,6 +9,7 @@ mod batch;
 mod bindings;
 mod built_in;
 mod catalog;
+mod compile;
 mod constraints;
 mod engine;
 mod identifiers;
@@ -28,12 +29,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use built_in::built_ins;
+pub use compile::as_component;
 pub use constraints::{Constraint, Part};
 pub use identifiers::Identifiers;
 pub use limits::Limits;
-pub use load::Plugin;
+pub use load::{Plugin, is_plugin_name};
 pub use negatives::Ranked;
 pub use queries::{Stage, SyntheticQuery};
+pub use sandbox::one_line;
 pub use writer::{Prompt, Reply, Writer};
 
 use crate::corpus::Corpus;
@@ -45,6 +48,12 @@ use crate::lexicon::Lexicon;
 pub struct View {
     pub corpus: Arc<Corpus>,
     pub lexicon: Arc<Lexicon>,
+}
+
+impl View {
+    pub fn new(corpus: Corpus) -> Self {
+        Self { lexicon: Arc::new(Lexicon::new(&corpus)), corpus: Arc::new(corpus) }
+    }
 }
 
 /// The strategies that a plugin may export.

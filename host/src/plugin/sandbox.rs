@@ -1,6 +1,7 @@
 //! One running instance of a plugin, held to its limits.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Result, anyhow};
 use wasmtime::component::{Instance, InstancePre};
@@ -60,8 +61,13 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn start(component: &InstancePre<State>, limits: &Limits, log: Arc<Log>) -> Result<Self> {
-        let allowance = Allowance { memory_mib: limits.memory_mib, used: 0 };
+    pub fn start(
+        component: &InstancePre<State>,
+        limits: &Limits,
+        log: &Arc<Log>,
+        peak: &Arc<AtomicUsize>,
+    ) -> Result<Self> {
+        let (allowance, log) = (Allowance { memory_mib: limits.memory_mib, used: 0, peak: peak.clone() }, log.clone());
         let mut store = Store::new(component.engine(), State { catalog: None, wasi: Wasi::new(), allowance, log });
         store.limiter(|state| &mut state.allowance);
         store.set_hostcall_fuel(bytes(limits.output_mib));
