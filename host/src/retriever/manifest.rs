@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SearchSettings;
 use crate::error::bad_input;
-use crate::files::read_json;
+use crate::files::{read_json, unreadable};
 
 pub const MANIFEST: &str = "retriever.json";
 pub const STAGES: &str = "stages";
@@ -38,6 +38,7 @@ impl Manifest {
                 if folder.exists() { format!("it has no {MANIFEST}") } else { "there is no such folder".into() };
             return Err(refuse(cause, "train one with `gr run CORPUS`, or name its folder with -r"));
         }
+        check_contained(folder)?;
         let format = &read_json::<serde_json::Value>(&path)?["format"];
         if *format != Self::FORMAT {
             return Err(refuse(format!("its format is {format}, and this gr reads {}", Self::FORMAT), "upgrade gr"));
@@ -55,4 +56,20 @@ impl Manifest {
         let stage = self.stages.get(name).with_context(|| format!("{MANIFEST} has no {name} stage"))?;
         Ok(folder.join(STAGES).join(stage))
     }
+}
+
+/// Refuses a symbolic link, a device or a pipe anywhere in a retriever's folder, as it leads outside.
+pub fn check_contained(folder: &Path) -> Result<()> {
+    // A run that is writing to the folder may take an entry away at any time.
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        match entry.file_type() {
+            Ok(kind) if kind.is_dir() => check_contained(&entry.path())?,
+            Ok(kind) if !kind.is_file() => {
+                let cause = "it is a symbolic link or a special file, and a retriever may name nothing outside itself";
+                return Err(unreadable(&entry.path(), cause, "put a real file or folder in its place"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -47,9 +47,9 @@ impl Retriever {
     /// Opens stages that are stored in `folder`, whether or not they are its published ones.
     pub fn from_manifest(folder: &Path, manifest: Manifest, backend: &Backend) -> Result<Self> {
         let stage = |name| manifest.stage(folder, name);
-        let plugin = |file: &String| {
-            Plugin::load(&stage("plugins")?.join(file).to_string_lossy(), &manifest.options, &Limits::default())
-        };
+        let limits = Limits::default().with_environment()?;
+        let plugin =
+            |file: &String| Plugin::load(&stage("plugins")?.join(file).to_string_lossy(), &manifest.options, &limits);
         let (view, (template, plugins)) = rayon::join(
             || open_view(&stage("corpus")?),
             || {
