@@ -2,6 +2,7 @@
 
 mod ablate;
 mod eval;
+mod plugin;
 mod run;
 mod search;
 mod settings;
@@ -33,6 +34,9 @@ enum Command {
     Eval(eval::Eval),
     /// Measure what each part of the recipe adds on your corpus
     Ablate(ablate::Ablate),
+    /// Write, check and share plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
 }
 
 impl Cli {
@@ -43,6 +47,7 @@ impl Cli {
             Command::Search(search) => search.execute(out),
             Command::Eval(eval) => eval.execute(out),
             Command::Ablate(ablate) => ablate.execute(out),
+            Command::Plugin(plugin) => plugin.execute(out),
         }?;
         Ok(out.flush()?)
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -10,11 +9,11 @@ use super::estimate::Estimate;
 use crate::corpus::{Corpus, Document, judged_queries, read_documents};
 use crate::error::bad_input;
 use crate::eval::TestSet;
-use crate::lexicon::Lexicon;
 use crate::model::Pretrained;
 use crate::nn::Backend;
 use crate::plugin::{Interface, Plugin, Plugins, SyntheticQuery, View, built_ins};
 use crate::recipe::Recipe;
+use crate::registry;
 use crate::retriever::Store;
 use crate::seed;
 use crate::writer::StoredWriter;
@@ -81,7 +80,7 @@ impl Run {
 }
 
 pub(super) fn view_of(corpus: Corpus) -> View {
-    View { lexicon: Arc::new(Lexicon::new(&corpus)), corpus: Arc::new(corpus) }
+    View::new(corpus)
 }
 
 /// Refuses a field that a plugin or a setting names, and that no document has.
@@ -106,9 +105,10 @@ fn sample(documents: Vec<Document>, recipe: &Recipe) -> Vec<Document> {
 
 /// A plugin replaces an earlier one of the same name.
 fn load_plugins(recipe: &Recipe) -> Result<Plugins> {
-    let mut plugins: Vec<Plugin> = Vec::new();
+    let (mut plugins, limits) = (Vec::<Plugin>::new(), recipe.limits.with_environment()?);
     for source in &recipe.plugins {
-        let plugin = Plugin::load(source, &recipe.options, &recipe.limits)?;
+        let plugin = registry::open(source, &limits)?.configure(&recipe.options)?;
+        registry::pin(&plugin)?;
         plugins.retain(|earlier| earlier.name() != plugin.name());
         plugins.push(plugin);
     }
