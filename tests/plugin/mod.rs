@@ -1,17 +1,21 @@
 //! The sandbox and the built-in plugins, through real components.
 
+mod commands;
 mod constraints;
 mod loading;
+mod mock_registries;
+mod registry;
 mod rogue;
+mod runs;
 mod sandbox;
+mod scaffolds;
+mod server;
 mod training_data;
+mod user;
 mod writer;
-
-use std::sync::Arc;
 
 use gr::corpus::{Corpus, Document};
 use gr::error::BadInput;
-use gr::lexicon::Lexicon;
 use gr::plugin::{Limits, Plugin, Plugins, View};
 use serde_json::{Value, json};
 
@@ -23,8 +27,7 @@ fn view(documents: impl IntoIterator<Item = (&'static str, &'static str, Value)>
         text: text.into(),
         metadata: serde_json::from_value(metadata).unwrap(),
     };
-    let corpus = Corpus::new(documents.into_iter().enumerate().map(document).collect(), None);
-    View { lexicon: Arc::new(Lexicon::new(&corpus)), corpus: Arc::new(corpus) }
+    View::new(Corpus::new(documents.into_iter().enumerate().map(document).collect(), None))
 }
 
 fn news() -> View {

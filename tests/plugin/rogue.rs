@@ -15,6 +15,8 @@ world rogue {
     import wasi:cli/environment@0.2.0;
     import wasi:filesystem/preopens@0.2.0;
     import wasi:random/random@0.2.0;
+    import wasi:sockets/tcp-create-socket@0.2.0;
+    import wasi:sockets/udp-create-socket@0.2.0;
 }
 package wasi:io@0.2.0 { interface poll { resource pollable; } }
 package wasi:clocks@0.2.0 {
@@ -29,6 +31,29 @@ package wasi:filesystem@0.2.0 {
     interface types { resource descriptor; }
     interface preopens { use types.{descriptor}; get-directories: func() -> list<tuple<descriptor, string>>; }
 }
+package wasi:sockets@0.2.0 {
+    interface network {
+        enum ip-address-family { ipv4, ipv6 }
+        enum error-code {
+            unknown, access-denied, not-supported, invalid-argument, out-of-memory, timeout, concurrency-conflict,
+            not-in-progress, would-block, invalid-state, new-socket-limit, address-not-bindable, address-in-use,
+            remote-unreachable, connection-refused, connection-reset, connection-aborted, datagram-too-large,
+            name-unresolvable, temporary-resolver-failure, permanent-resolver-failure,
+        }
+    }
+    interface tcp { resource tcp-socket; }
+    interface udp { resource udp-socket; }
+    interface tcp-create-socket {
+        use network.{error-code, ip-address-family};
+        use tcp.{tcp-socket};
+        create-tcp-socket: func(address-family: ip-address-family) -> result<tcp-socket, error-code>;
+    }
+    interface udp-create-socket {
+        use network.{error-code, ip-address-family};
+        use udp.{udp-socket};
+        create-udp-socket: func(address-family: ip-address-family) -> result<udp-socket, error-code>;
+    }
+}
 package wasi:random@0.2.0 { interface random { get-random-u64: func() -> u64; } }";
 
 /// `pick` returns the result at 128: one list (at 144) of one unit (at 160). `infer` returns that
@@ -41,6 +66,8 @@ const MODULE: &str = r#"(module
     (import "wasi:cli/environment@0.2.0" "get-environment" (func $environment (param i32)))
     (import "wasi:filesystem/preopens@0.2.0" "get-directories" (func $folders (param i32)))
     (import "wasi:random/random@0.2.0" "get-random-u64" (func $random (result i64)))
+    (import "wasi:sockets/tcp-create-socket@0.2.0" "create-tcp-socket" (func $tcp (param i32 i32)))
+    (import "wasi:sockets/udp-create-socket@0.2.0" "create-udp-socket" (func $udp (param i32 i32)))
     (memory (export "memory") 40)
     (global $free (mut i32) (i32.const 1024))
     (data (i32.const 0) "\40\00\00\00\05")
@@ -76,6 +103,11 @@ pub fn file(act: &str, extra: &str, version: &str) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, module).unwrap();
     file
+}
+
+/// Writes `rogue.wasm` in the folder.
+pub fn save(act: &str, folder: &std::path::Path) {
+    std::fs::copy(file(act, "", "0.1.0"), folder.join("rogue.wasm")).unwrap();
 }
 
 pub fn load(act: &str, extra: &str, limits: &Limits) -> anyhow::Result<Plugins> {

@@ -46,6 +46,7 @@ fn time_is_limited() {
         pick("", &format!("(func $spin {SPIN}) (start $spin)"), &hurried()),
         &["failed to start", "ran for longer"],
     );
+    check_fails(pick("", "", &Limits { compile_seconds: 0.0, ..tight() }), &["compile_seconds = 0"]);
     check("(drop (call $sleep (i64.const 60000000000)))", "it tried to sleep");
 }
 
@@ -54,6 +55,7 @@ fn memory_is_limited_in_sum() {
     check("(loop (drop (memory.grow (i32.const 16))) (br 0))", "memory_mib = 8");
     check("(call $act)", "it recursed too deeply");
     check_fails(pick("", "(memory 60) (memory 60)", &tight()), &["failed to start", "memory_mib = 8"]);
+    check_fails(pick("", &"(memory 0)".repeat(20), &tight()), &["failed to start", "memory count too high"]);
     check_fails(pick("", "(table 2000000 funcref)", &tight()), &["failed to start", "memory_mib = 8"]);
 }
 
@@ -98,6 +100,19 @@ fn there_is_no_environment_folder_clock_or_chance() {
     // The error shows the number that was drawn.
     let draws = || format!("{:#}", pick("(i64.store32 (i32.const 160) (call $random))", "", &tight()).unwrap_err());
     assert_eq!(draws(), draws());
+}
+
+#[test]
+fn there_is_no_socket() {
+    for open in ["$tcp", "$udp"] {
+        // The result's case, then its payload: 1 is both `err` and `access-denied`.
+        let is_denied = format!(
+            "(call {open} (i32.const 0) (i32.const 512))
+            (br_if 0 (i32.and (i32.load8_u (i32.const 512)) (i32.eq (i32.load8_u (i32.const 516)) (i32.const 1))))
+            unreachable"
+        );
+        assert_eq!(pick(&is_denied, "", &tight()).unwrap(), [[1]]);
+    }
 }
 
 #[test]
