@@ -1,8 +1,11 @@
 //! One test target, so that candle and wasmtime are linked once.
 
 mod cli;
+mod input;
 mod model;
 mod plugin;
+mod serve;
+mod update;
 mod writer;
 
 use std::path::{Path, PathBuf};

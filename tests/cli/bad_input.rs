@@ -94,6 +94,16 @@ fn out_never_overwrites_what_is_not_a_retriever() {
     assert!(contents(project.0.path()) == before);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_run_never_writes_through_a_link_in_its_folder() {
+    let project = Project::new();
+    project.write("theirs/replies/none", "");
+    std::os::unix::fs::symlink(project.path("corpus.jsonl"), project.path("theirs/.gr-lock")).unwrap();
+    check(&project, &["--out", "theirs"], &["symbolic link"]);
+    assert_eq!(std::fs::read_to_string(project.path("corpus.jsonl")).unwrap(), DESKS);
+}
+
 #[test]
 fn a_bad_retriever() {
     let project = Project::new();

@@ -19,15 +19,15 @@ use tempfile::TempDir;
 use crate::{fixture, in_project};
 
 /// A folder to run `gr` in.
-struct Project(TempDir);
+pub struct Project(pub TempDir);
 
-struct Outcome {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
 }
 
-const DESKS: &str = r#"{"id": "soup", "title": "Leek soup", "text": "Soften the leeks in butter. Add stock and simmer.", "desk": "food", "date": "2014-03-01"}
+pub const DESKS: &str = r#"{"id": "soup", "title": "Leek soup", "text": "Soften the leeks in butter. Add stock and simmer.", "desk": "food", "date": "2014-03-01"}
 {"id": "bread", "title": "Rye bread", "text": "Rye dough is sticky. Bake it slowly, and wait a day before cutting.", "desk": "food", "date": "2016-07-09"}
 {"id": "ferry", "title": "Ferry fares", "text": "The ferry will cost more in May. Islanders want a discount.", "desk": "travel", "date": "2015-01-01"}
 {"id": "tax", "title": "Harbour tax", "text": "The council voted to tax moorings by length. Owners of barges object.", "desk": "politics"}
@@ -35,7 +35,7 @@ const DESKS: &str = r#"{"id": "soup", "title": "Leek soup", "text": "Soften the 
 
 impl Project {
     /// Holds `corpus.jsonl`, and a `gr.toml` that picks the tiny encoder and rates that suit it.
-    fn new() -> Self {
+    pub fn new() -> Self {
         let project = Self(tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
         project.write("corpus.jsonl", DESKS);
         let rates = "[supervised]\nlearning_rate = 5e-3\nrow_learning_rate = 2e-2\nmin_steps = 0\nbatch = 64";
@@ -46,29 +46,29 @@ impl Project {
         project
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
     }
 
-    fn command(&self, args: &[&str]) -> Command {
+    pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gr"));
         command.args(args).current_dir(self.0.path()).env_remove("GR_WRITER");
         command
     }
 
-    fn gr(&self, args: &[&str]) -> Outcome {
+    pub fn gr(&self, args: &[&str]) -> Outcome {
         let output = self.command(args).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Outcome { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 
     #[track_caller]
-    fn ok(&self, args: &[&str]) -> Outcome {
+    pub fn ok(&self, args: &[&str]) -> Outcome {
         let outcome = self.gr(args);
         assert_eq!(outcome.code, Some(0), "gr {args:?}: {}", outcome.stderr);
         outcome
@@ -76,7 +76,7 @@ impl Project {
 
     /// Bad input: exit code 2, no results, and a message with a cause, a hint and each of `words`.
     #[track_caller]
-    fn refuses(&self, args: &[&str], words: &[&str]) -> Outcome {
+    pub fn refuses(&self, args: &[&str], words: &[&str]) -> Outcome {
         let outcome = self.gr(args);
         assert_eq!((outcome.code, outcome.stdout.as_str()), (Some(2), ""), "gr {args:?}: {}", outcome.stderr);
         for word in ["error: ", "  cause: ", "  hint: "].iter().chain(words) {
@@ -87,14 +87,14 @@ impl Project {
 
     /// What a command prints with `--format jsonl`.
     #[track_caller]
-    fn lines(&self, args: &[&str]) -> Vec<Value> {
+    pub fn lines(&self, args: &[&str]) -> Vec<Value> {
         let outcome = self.ok(&[args, &["--format", "jsonl"]].concat());
         outcome.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// One field of each hit.
     #[track_caller]
-    fn hits(&self, args: &[&str], field: &str) -> Vec<String> {
+    pub fn hits(&self, args: &[&str], field: &str) -> Vec<String> {
         let answer = &self.lines(&[&["search"], args].concat())[0];
         answer["hits"]
             .as_array()
@@ -105,12 +105,12 @@ impl Project {
     }
 }
 
-fn example() -> String {
+pub fn example() -> String {
     in_project("examples/allsides").display().to_string()
 }
 
 /// The example corpus in chunks of about three sentences, trained once with its plugin.
-static NEWS: LazyLock<(Project, Outcome)> = LazyLock::new(|| {
+pub static NEWS: LazyLock<(Project, Outcome)> = LazyLock::new(|| {
     let (project, plugin) = (Project::new(), format!("{}/allsides.wasm", example()));
     let outcome = project.ok(&[
         "run",
@@ -126,7 +126,7 @@ static NEWS: LazyLock<(Project, Outcome)> = LazyLock::new(|| {
 });
 
 /// Every file under `folder`.
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         if entry.path().is_dir() {
@@ -144,7 +144,7 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 impl Outcome {
     /// The stages that the run computed rather than reused.
-    fn computed(&self) -> Vec<&str> {
+    pub fn computed(&self) -> Vec<&str> {
         let stages = self.stderr.split("\nStages\n").nth(1).unwrap().lines().filter(|line| line.starts_with("  "));
         stages.filter(|line| !line.ends_with("(reused)")).filter_map(|line| line.split_whitespace().next()).collect()
     }

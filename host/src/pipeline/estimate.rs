@@ -6,7 +6,6 @@ use anyhow::Result;
 use candle_core::{DType, Tensor};
 
 use super::examples::context_count;
-use super::prepare::view_of;
 use crate::corpus::{Corpus, sentences};
 use crate::error::bad_input;
 use crate::model::{Pretrained, RowStart, Softmax};
@@ -136,7 +135,7 @@ impl Workload {
             ),
         };
         let first = Corpus { documents: corpus.documents[..1].to_vec(), units: corpus.units[..1].to_vec() };
-        let identifiers = plugins.identifiers(&view_of(first), recipe.seed, None);
+        let identifiers = plugins.identifiers(&View::new(first), recipe.seed, None);
         if let Ok(Identifiers::Text(_)) = identifiers {
             pretrained.require_decoder("text identifiers")?;
         }

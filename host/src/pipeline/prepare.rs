@@ -38,7 +38,7 @@ impl Run {
         let path = recipe.corpus.as_deref().ok_or_else(no_corpus)?;
         Store::check(&recipe.out)?;
         let backend = Backend::named(&recipe.device)?;
-        let view = view_of(Corpus::new(sample(read_documents(path)?, &recipe), recipe.units.words()));
+        let view = View::new(Corpus::new(sample(read_documents(path)?, &recipe), recipe.units.words()));
 
         let plugins = load_plugins(&recipe)?;
         if plugins.exporting(Interface::Attributes).next().is_none() {
@@ -77,10 +77,6 @@ impl Run {
             self.recipe.corpus.as_deref().filter(|corpus| TestSet::is_in(corpus) && self.recipe.sample.is_none());
         collection.map(|collection| TestSet::read(collection, &self.view.corpus)).transpose()
     }
-}
-
-pub(super) fn view_of(corpus: Corpus) -> View {
-    View::new(corpus)
 }
 
 /// Refuses a field that a plugin or a setting names, and that no document has.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Run;
 use super::examples::{self, Pairs};
-use super::prepare::{check_fields, view_of};
+use super::prepare::check_fields;
 use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
@@ -49,7 +49,7 @@ impl<'a> Stages<'a> {
                     more.append(&mut document.metadata);
                     document.metadata = more;
                 }
-                view = view_of(corpus);
+                view = View::new(corpus);
             }
             view.corpus.save(folder)?;
             view.lexicon.save(folder)?;

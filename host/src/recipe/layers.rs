@@ -83,7 +83,9 @@ impl Layer {
             for value in values {
                 // Built-ins and hub ids are no paths, so a name is one only if it is there.
                 let is_path = |name: &&str| {
-                    matches!(key.as_str(), "corpus" | "out") || name.ends_with(".wasm") || exists_as(key, folder, name)
+                    matches!(key.as_str(), "corpus" | "out")
+                        || name.ends_with(".wasm") && !name.contains("://")
+                        || exists_as(key, folder, name)
                 };
                 if let Some(name) = value.as_str().filter(is_path) {
                     *value = folder.join(name).display().to_string().into();
@@ -122,7 +124,8 @@ impl Layer {
                 .unwrap_or_default())
         };
         let mut plugins = take_list(settings, "plugins")?;
-        let stem = |source: &str| Path::new(source).file_stem().map(ToOwned::to_owned);
+        // A plugin goes by its last name: `courts` for `./courts.wasm` and for `oci://…/courts:1.0`.
+        let stem = |source: &str| source.rsplit(['/', '\\']).next()?.split(['.', ':', '@']).next().map(String::from);
         for name in take_list(&mut table, "without")? {
             if !plugins.iter().any(|source| stem(source) == stem(&name)) {
                 let hint = format!("the plugins so far are: {}", plugins.join(", "));

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::manifest::{MANIFEST, Manifest, STAGES};
+use super::manifest::{MANIFEST, Manifest, STAGES, check_contained};
 use crate::error::bad_input;
 use crate::files::{read_json, write_json};
 use crate::terminal::{note, spoken};
@@ -45,7 +45,7 @@ impl Store {
             bad_input(format!("cannot write to {}", folder.display()), cause, "name a new or empty folder with --out")
         };
         if folder.join(LOCK).is_file() || Manifest::read(folder).is_ok() || !folder.exists() {
-            return Ok(());
+            return check_contained(folder);
         }
         match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {
             Ok(true) => Ok(()),

@@ -1,0 +1,1 @@
+//! Interrupted runs, and adding and removing documents.
