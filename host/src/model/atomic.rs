@@ -9,6 +9,7 @@ use candle_core::{DType, Tensor};
 use super::micro_batches;
 use super::softmax::{Choices, choose, normalised};
 use crate::nn::{Batch, Norm, Ops, Parameter, Pooling, Transformer};
+use crate::terminal::Progress;
 
 pub struct Atomic {
     /// (identifiers, hidden), always f32: bf16 logits could not tell close cosines apart.
@@ -40,6 +41,30 @@ impl Atomic {
         let queries = ops.norm(&embed(transformer, inputs, self.pooling, |_| ())?, &self.query_norm)?;
         let logits = ops.linear(&queries, self.directions(ops)?, None, None)?;
         Ok(normalised(logits.to_vec2()?, ops.log_probs(&logits, &vec![0; inputs.len()])?.to_vec1()?))
+    }
+
+    /// The vector with which each input chooses an identifier.
+    pub fn embed(&self, transformer: &Transformer, inputs: &[impl AsRef<[u32]>], label: &str) -> Result<Tensor> {
+        let progress = Progress::new(label, inputs.len());
+        embed(transformer, inputs, self.pooling, |done| progress.advance(done))
+    }
+
+    /// Returns the targets' summed `−log P`, and adds `weight` times its gradient to the rows from `first` on.
+    pub fn backward_to_rows(
+        &self,
+        ops: &dyn Ops,
+        vectors: Tensor,
+        targets: Vec<u32>,
+        weight: f32,
+        first: usize,
+    ) -> Result<f32> {
+        let d_log_probs = vec![-weight; targets.len()];
+        let Choices { log_probs, backward } = self.choose(ops, vectors, targets)?;
+        backward(&d_log_probs)?;
+        if let Some(d_rows) = self.rows.gradient.as_ref().filter(|_| first > 0) {
+            d_rows.slice_set(&d_rows.narrow(0, 0, first)?.zeros_like()?, 0, 0)?;
+        }
+        Ok(-log_probs.to_vec1::<f32>()?.iter().sum::<f32>())
     }
 
     /// Each of `vectors` chooses its target.

@@ -1,31 +1,37 @@
 //! How likely is an identifier, given a text?
 
 mod atomic;
+mod blueprint;
 mod create;
+mod identifiers;
+mod revise;
 mod score;
+mod sealed;
 mod softmax;
 mod spec;
 mod template;
 mod trie;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
 pub use atomic::Atomic;
+pub use blueprint::Blueprint;
 pub use create::{Pretrained, create};
+pub use revise::Revision;
 pub use score::{Example, Scored, micro_batches};
+pub use sealed::{Checksum, SealedFile};
 pub use softmax::next_log_probs;
 pub use spec::{ModelSettings, RowStart, Softmax, Spec};
 pub use template::Template;
 pub use trie::{Identifier, Node, Trie};
 
-use crate::files::{read_json, read_jsonl};
 use crate::nn::{Backend, Checkpoint, Config, Parameter, Precision, Transformer, save_parameters};
 
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
-const WEIGHTS: &str = "model.safetensors";
+pub const WEIGHTS: &str = "model.safetensors";
 const SPEC: &str = "spec.json";
 const IDENTIFIERS: &str = "identifiers.jsonl";
 
@@ -36,9 +42,12 @@ pub struct Model {
     pub tokens_at_once: usize,
     /// Whether the backward pass computes activations again instead of keeping them.
     pub checkpointing: bool,
+    /// Whether training changes only the rows of atomic identifiers.
+    pub frozen_encoder: bool,
 }
 
 /// Identifiers are numbered from 0.
+#[expect(clippy::large_enum_variant, reason = "a model has one head")]
 pub enum Head {
     /// Identifier `i` names unit `i`, and is decoded in one step.
     Atomic(Atomic),
@@ -48,31 +57,31 @@ pub enum Head {
 
 impl Model {
     pub fn new(transformer: Transformer, head: Head) -> Self {
-        Self { tokens_at_once: transformer.backend.tokens_at_once(), checkpointing: false, transformer, head }
+        let tokens_at_once = transformer.backend.tokens_at_once();
+        Self { tokens_at_once, checkpointing: false, frozen_encoder: false, transformer, head }
     }
 
     /// Opens the model that [`create`] left in `untrained`, with what [`Self::save_trained`] left
     /// in `trained` laid over it.
     pub fn open(untrained: &Path, trained: Option<&Path>, units: usize, backend: &Backend) -> Result<Self> {
-        let spec: Spec = read_json(&untrained.join(SPEC))?;
-        let shards: Vec<PathBuf> = [Some(untrained), trained].into_iter().flatten().map(|f| f.join(WEIGHTS)).collect();
-        let (transformer, checkpoint) = load(Config::read(&untrained.join(CONFIG))?, &shards, &spec, backend, 0)?;
-        let head = if checkpoint.has(Atomic::ROWS) {
-            let rows = checkpoint.tensor(Atomic::ROWS)?.reshape((units, transformer.config.hidden_size))?;
-            Head::Atomic(Atomic::new(rows, spec.pooling, spec.scale)?)
-        } else {
-            Head::Text(Trie::new(read_jsonl(&untrained.join(IDENTIFIERS))?, units, spec.softmax)?)
-        };
-        Ok(Self::new(transformer, head))
+        let weights = |folder: &Path| SealedFile::open(&folder.join(WEIGHTS), None);
+        Blueprint::open(untrained)?.load(
+            &weights(untrained)?,
+            trained.map(weights).transpose()?.as_ref(),
+            units,
+            backend,
+        )
     }
 
-    /// Saves the parameters that training changes.
+    /// Saves the parameters that any training changes.
     pub fn save_trained(&mut self, folder: &Path) -> Result<()> {
-        save_parameters(self.trainable().map(|parameter| &*parameter), &folder.join(WEIGHTS))
+        let parameters = self.transformer.trainable().into_iter().chain(self.head.rows());
+        save_parameters(parameters.map(|parameter| &*parameter), &folder.join(WEIGHTS))
     }
 
     pub fn trainable(&mut self) -> impl Iterator<Item = &mut Parameter> {
-        self.transformer.trainable().into_iter().chain(self.head.rows())
+        let encoder = if self.frozen_encoder { Vec::new() } else { self.transformer.trainable() };
+        encoder.into_iter().chain(self.head.rows())
     }
 }
 
@@ -117,17 +126,10 @@ impl Head {
 }
 
 /// `seed` starts the adapters that the checkpoint lacks.
-fn load(
-    config: Config,
-    shards: &[PathBuf],
-    spec: &Spec,
-    backend: &Backend,
-    seed: u64,
-) -> Result<(Transformer, Checkpoint)> {
-    let checkpoint = Checkpoint::open(shards, &backend.device, spec.precision_on(backend))?;
-    let mut transformer = Transformer::load(config, &checkpoint, backend)?;
-    spec.lora.map_or(Ok(()), |lora| transformer.adapt(&checkpoint, lora, seed))?;
-    Ok((transformer, checkpoint))
+fn load(config: Config, checkpoint: &Checkpoint, spec: &Spec, backend: &Backend, seed: u64) -> Result<Transformer> {
+    let mut transformer = Transformer::load(config, checkpoint, backend)?;
+    spec.lora.map_or(Ok(()), |lora| transformer.adapt(checkpoint, lora, seed))?;
+    Ok(transformer)
 }
 
 impl Spec {

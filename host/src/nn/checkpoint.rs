@@ -1,11 +1,15 @@
 //! Weights in safetensors files, under the names that they are published with.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use candle_core::safetensors::MmapedSafetensors;
+use anyhow::{Context, Result, ensure};
+use candle_core::safetensors::Load;
 use candle_core::{DType, Device, Tensor};
+use memmap2::Mmap;
+use safetensors::SafeTensors;
+use safetensors::tensor::{TensorInfo, TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::Parameter;
@@ -30,11 +34,10 @@ impl Precision {
 }
 
 pub struct Checkpoint {
-    path: PathBuf,
-    /// Without them, weights are random.
-    tensors: Option<MmapedSafetensors>,
-    /// Each tensor's name in the file, by its plain name.
-    names: HashMap<String, String>,
+    /// Without any, weights are random.
+    shards: Vec<(PathBuf, Mmap)>,
+    /// By its plain name, each tensor's shard, where that shard's data starts, and its place there.
+    tensors: HashMap<String, (usize, usize, TensorInfo)>,
     device: Device,
     precision: Precision,
 }
@@ -42,22 +45,39 @@ pub struct Checkpoint {
 const HINT: &str = "download the model again, or check that its config.json belongs to these weights";
 
 impl Checkpoint {
-    /// Where files hold the same tensor, the last one wins.
     pub fn open(shards: &[PathBuf], device: &Device, precision: Precision) -> Result<Self> {
-        let path = shards.first().context("a checkpoint has at least one file")?.clone();
+        let map = |path: &PathBuf| {
+            let bytes = File::open(path).and_then(|file| Self::map(&file));
+            Ok((path.clone(), bytes.map_err(|cause| unreadable(path, cause, HINT))?))
+        };
+        Self::mapped(shards.iter().map(map).collect::<Result<_>>()?, device, precision)
+    }
+
+    pub fn map(file: &File) -> std::io::Result<Mmap> {
         // SAFETY: the hub's cache and a retriever's stages replace files, and never write into them.
-        let tensors = unsafe { MmapedSafetensors::multi(shards) }.map_err(|cause| unreadable(&path, cause, HINT))?;
-        let names = tensors.tensors().into_iter().map(|(name, _)| (plain(&name), name)).collect();
-        Ok(Self { path, tensors: Some(tensors), names, device: device.clone(), precision })
+        unsafe { Mmap::map(file) }
+    }
+
+    /// Where shards hold the same tensor, the last one wins.
+    pub fn mapped(shards: Vec<(PathBuf, Mmap)>, device: &Device, precision: Precision) -> Result<Self> {
+        ensure!(!shards.is_empty(), "a checkpoint has at least one file");
+        let mut tensors = HashMap::new();
+        for (shard, (path, bytes)) in shards.iter().enumerate() {
+            let (length, header) = SafeTensors::read_metadata(bytes).map_err(|cause| unreadable(path, cause, HINT))?;
+            let start = size_of::<u64>() + length;
+            tensors
+                .extend(header.tensors().into_iter().map(|(name, info)| (plain(&name), (shard, start, info.clone()))));
+        }
+        Ok(Self { shards, tensors, device: device.clone(), precision })
     }
 
     /// Random weights of any shape, for timing a model without fetching it.
     pub fn random(device: &Device, precision: Precision) -> Self {
-        Self { path: PathBuf::new(), tensors: None, names: HashMap::new(), device: device.clone(), precision }
+        Self { shards: Vec::new(), tensors: HashMap::new(), device: device.clone(), precision }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.names.contains_key(&plain(name))
+        self.tensors.contains_key(&plain(name))
     }
 
     /// One tensor, in f32 and of any shape.
@@ -69,18 +89,14 @@ impl Checkpoint {
     pub fn stack(&self, parts: Vec<(String, usize)>, columns: Option<usize>) -> Result<Parameter> {
         let load = |(name, rows): &(String, usize)| {
             let shape: Vec<usize> = [Some(*rows), columns].into_iter().flatten().collect();
-            if self.tensors.is_none() {
+            if self.shards.is_empty() {
                 return Ok(
                     Tensor::rand(-0.03f32, 0.03, shape, &self.device)?.affine(1.0, f64::from(columns.is_none()))?
                 );
             }
             let tensor = self.stored(name)?;
             if tensor.dims() != shape {
-                return Err(unreadable(
-                    &self.path,
-                    format!("{name} has the shape {:?}, not {shape:?}", tensor.dims()),
-                    HINT,
-                ));
+                return Err(self.misfit(format!("{name} has the shape {:?}, not {shape:?}", tensor.dims())));
             }
             Ok(tensor)
         };
@@ -94,9 +110,14 @@ impl Checkpoint {
     }
 
     fn stored(&self, name: &str) -> Result<Tensor> {
-        let missing = || unreadable(&self.path, format!("it has no tensor {name}"), HINT);
-        let (tensors, name) = self.tensors.as_ref().zip(self.names.get(&plain(name))).ok_or_else(missing)?;
-        Ok(tensors.load(name, &Device::Cpu)?)
+        let (shard, start, TensorInfo { dtype, shape, data_offsets: (from, to) }) =
+            self.tensors.get(&plain(name)).ok_or_else(|| self.misfit(format!("it has no tensor {name}")))?;
+        let data = &self.shards[*shard].1[start + from..start + to];
+        Ok(TensorView::new(*dtype, shape.clone(), data)?.load(&Device::Cpu)?)
+    }
+
+    fn misfit(&self, cause: String) -> anyhow::Error {
+        unreadable(self.shards.first().map_or(Path::new("random weights"), |(path, _)| path), cause, HINT)
     }
 }
 

@@ -1,6 +1,6 @@
 //! AdamW, with the gradient clipped to a global norm.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Device, Result, Tensor};
 
 use super::ops::Update;
 use super::{Ops, Parameter};
@@ -18,6 +18,34 @@ pub struct AdamW {
 impl AdamW {
     pub fn new(weight_decay: f32, clip: f32, seed: u64) -> Self {
         Self { weight_decay, clip, seed, steps: 0, moments: Vec::new() }
+    }
+
+    /// The parameters' values and moments, by name. With the number of steps, they are all its state.
+    pub fn state<'a>(&self, parameters: impl Iterator<Item = &'a Parameter>) -> Vec<(String, Tensor)> {
+        let named = |(index, (parameter, [mean, variance])): (usize, (&Parameter, &[Tensor; 2]))| {
+            names(index).into_iter().zip([&parameter.value, mean, variance].map(Tensor::clone))
+        };
+        parameters.zip(&self.moments).enumerate().flat_map(named).collect()
+    }
+
+    /// Takes up what [`Self::state`] gave after so many `steps`.
+    pub fn restore(
+        &mut self,
+        parameters: Vec<&mut Parameter>,
+        steps: usize,
+        load: impl Fn(&str, &Device) -> Result<Tensor>,
+    ) -> Result<()> {
+        (self.steps, self.moments) = (steps as i32, Vec::new());
+        for (index, parameter) in parameters.into_iter().enumerate() {
+            let moments = [parameter.value.zeros_like()?, parameter.value.zeros_like()?];
+            // Copied into place, so that a tensor of another shape or type is refused.
+            for (name, tensor) in names(index).iter().zip([&parameter.value].into_iter().chain(&moments)) {
+                tensor.slice_set(&load(name, tensor.device())?, 0, 0)?;
+            }
+            parameter.changed();
+            self.moments.push(moments);
+        }
+        Ok(())
     }
 
     /// Updates each parameter at its learning rate, and zeroes its gradient. Every call must
@@ -46,4 +74,8 @@ impl AdamW {
         }
         Ok(())
     }
+}
+
+fn names(parameter: usize) -> [String; 3] {
+    ["value", "mean", "variance"].map(|part| format!("{parameter}.{part}"))
 }

@@ -21,6 +21,8 @@ pub struct Estimate {
     pub time: Duration,
     pub memory: f64,
     pub disk: f64,
+    /// Their bytes on disk, while a new one is saved beside the last.
+    pub checkpoints: f64,
     pub tokens_at_once: usize,
     pub checkpointing: bool,
     /// Why the run cannot fit in memory, and what would.
@@ -41,6 +43,9 @@ struct Footprint<'a> {
     checkpointing: bool,
     tokens_at_once: usize,
 }
+
+/// A setting, and what it does to a footprint.
+type Saving<T> = (&'static str, fn(&mut T));
 
 /// The size of the synthetic data, from a rehearsal on a few units.
 struct Workload {
@@ -97,6 +102,8 @@ impl Estimate {
             time: Duration::from_secs_f64(operations / operations_a_second(backend)?),
             memory: footprint.bytes() + if footprint.on_cpu { data } else { 0.0 },
             disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + data / 2.0,
+            // Each holds the trained weights and their two moments.
+            checkpoints: 2.0 * 3.0 * footprint.trained_bytes(),
             tokens_at_once: footprint.tokens_at_once,
             checkpointing: footprint.checkpointing,
             misfit: (footprint.bytes() > free).then(|| {
@@ -183,7 +190,7 @@ impl Footprint<'_> {
 
     /// Makes one saving after another, until the run fits.
     fn what_fits(mut self, free: f64) -> String {
-        let savings: [(&str, fn(&mut Self)); 4] = [
+        let savings: [Saving<Self>; 4] = [
             ("model.checkpointing=true", |footprint| footprint.checkpointing = true),
             ("model.precision=bf16", |footprint| {
                 footprint.precision = if footprint.on_cpu { Precision::F32 } else { Precision::Bf16 }

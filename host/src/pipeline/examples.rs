@@ -1,6 +1,7 @@
 //! Turns queries and passages into what the two losses train on.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use anyhow::Result;
 use rand::RngCore;
@@ -23,10 +24,11 @@ pub struct Pairs {
     pub negatives: Vec<usize>,
 }
 
-/// Query2ID, and Context2ID if the recipe has it.
+/// Query2ID, and Context2ID for `units` if the recipe has it.
 pub fn supervised(
     recipe: &Recipe,
     corpus: &Corpus,
+    units: Range<usize>,
     queries: &[SyntheticQuery],
     template: &Template,
     head: &Head,
@@ -41,7 +43,7 @@ pub fn supervised(
                 .into_iter()
                 .map(move |span| (corpus.in_context(unit, &text[span]), unit))
         };
-        let (texts, units): (Vec<_>, Vec<_>) = (0..corpus.units.len()).flat_map(pieces).unzip();
+        let (texts, units): (Vec<_>, Vec<_>) = units.flat_map(pieces).unzip();
         contexts = template.passages(texts)?.into_iter().zip(units).collect();
         contexts.shuffle(&mut random);
     }

@@ -1,24 +1,38 @@
 //! What runs, and in what order?
 
+mod changes;
 mod estimate;
 mod examples;
+mod outputs;
 mod plan;
 mod prepare;
 mod stages;
+mod update;
 
 use anyhow::Result;
 
 pub use prepare::Run;
 pub use stages::training_queries;
+pub use update::{Added, Update};
 
+use self::changes::Changes;
 use self::stages::Stages;
 use crate::corpus::Corpus;
+use crate::error::bad_input;
 use crate::plugin::Stage::{Preference, Supervised};
 use crate::retriever::{Manifest, Store};
+
+/// The folder, in a retriever's, of everything that a writer has replied.
+const REPLIES: &str = "replies";
 
 impl Run {
     /// The whole pipeline. A stage that `store` already holds is not run again.
     pub fn train(&self, store: &Store) -> Result<Manifest> {
+        // The run read them before it held the folder.
+        if Changes::published(&self.recipe.out)? != self.changes {
+            let action = format!("cannot write to {}", self.recipe.out.display());
+            return Err(bad_input(action, "documents were added or removed as this run started", "run it again"));
+        }
         let stages = Stages::with_corpus(self, store)?;
         let identifiers = stages.identifiers()?;
         let queries = stages.queries(Supervised)?;

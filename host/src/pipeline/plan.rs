@@ -14,6 +14,7 @@ impl Run {
         let (documents, units) =
             (counted(view.corpus.documents.len(), "document"), counted(view.corpus.units.len(), "unit"));
         line("corpus", format!("{documents}, {units}; {}", view.corpus.fields_hint()));
+        self.amended.iter().for_each(|amended| line("changes", amended.clone()));
         let prefix = &pretrained.template.spec.query_prefix;
         let prefix = if prefix.is_empty() { String::new() } else { format!(", query prefix {prefix:?}") };
         line(
@@ -41,6 +42,7 @@ impl Run {
             "expect",
             format!("about {}{writing}, {memory} of memory, {disk} in {}", spoken(estimate.time), recipe.out.display()),
         );
+        line("", format!("and up to {} for checkpoints while it trains", gigabytes(estimate.checkpoints)));
         estimate.check_fit()
     }
 }

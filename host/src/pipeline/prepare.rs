@@ -5,6 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::REPLIES;
+use super::changes::Changes;
 use super::estimate::Estimate;
 use crate::corpus::{Corpus, Document, judged_queries, read_documents};
 use crate::error::bad_input;
@@ -29,6 +31,9 @@ pub struct Run {
     pub(super) identifier_writer: Option<StoredWriter>,
     pub(super) labelled: Vec<SyntheticQuery>,
     pub(super) estimate: Estimate,
+    pub(super) changes: Changes,
+    /// What `changes` did to the corpus.
+    pub(super) amended: Option<String>,
 }
 
 impl Run {
@@ -38,13 +43,15 @@ impl Run {
         let path = recipe.corpus.as_deref().ok_or_else(no_corpus)?;
         Store::check(&recipe.out)?;
         let backend = Backend::named(&recipe.device)?;
-        let view = View::new(Corpus::new(sample(read_documents(path)?, &recipe), recipe.units.words()));
+        let changes = Changes::published(&recipe.out)?;
+        let (documents, amended) = changes.apply(read_documents(path)?)?;
+        let view = View::new(Corpus::new(sample(documents, &recipe), recipe.units.words()));
 
         let plugins = load_plugins(&recipe)?;
         if plugins.exporting(Interface::Attributes).next().is_none() {
             check_fields(&plugins, &view.corpus, &recipe)?;
         }
-        let open_writer = |settings| StoredWriter::open(settings, &backend, &recipe.out.join("replies"));
+        let open_writer = |settings| StoredWriter::open(settings, &backend, &recipe.out.join(REPLIES));
         let (writer, identifier_writer) = (open_writer(&recipe.writer)?, open_writer(recipe.identifier_writer())?);
         if let Some(name) = plugins.0.iter().find(|plugin| plugin.needs_writer() && writer.is_none()).map(Plugin::name)
         {
@@ -63,7 +70,19 @@ impl Run {
         }
         let labelled = if recipe.examples.labelled { labelled_queries(path, &view)? } else { Vec::new() };
         let estimate = Estimate::new(&recipe, &view, &plugins, &pretrained, &backend)?;
-        Ok(Self { recipe, backend, view, plugins, pretrained, writer, identifier_writer, labelled, estimate })
+        Ok(Self {
+            recipe,
+            backend,
+            view,
+            plugins,
+            pretrained,
+            writer,
+            identifier_writer,
+            labelled,
+            estimate,
+            changes,
+            amended,
+        })
     }
 
     /// Fetches the model's weights if need be, and checks that they can be read.

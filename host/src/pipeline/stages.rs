@@ -1,28 +1,26 @@
 //! Each stage of the pipeline: what it depends on, and what it leaves in its folder.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::Run;
 use super::examples::{self, Pairs};
+use super::outputs::{
+    IDENTIFIERS, LOSSES, PAIRS, QUERIES, save_corpus, save_identifiers, save_queries, training_summary, with_attributes,
+};
 use super::prepare::check_fields;
 use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
 use crate::model::{self, Model, RowStart};
-use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View, Writer};
+use crate::plugin::{self, Identifiers, Interface, Plugin, SyntheticQuery, View, Writer};
 use crate::recipe::Recipe;
 use crate::retriever::{Manifest, Stage, Store, digest, file_digest, open_view};
 use crate::terminal::counted;
 use crate::train::{Objective, Preference, Schedule, Supervised, train};
 use crate::writer::StoredWriter;
-
-const IDENTIFIERS: &str = "identifiers.json";
-const QUERIES: &str = "queries.jsonl";
-const PAIRS: &str = "pairs.jsonl";
 
 pub struct Stages<'a> {
     run: &'a Run,
@@ -37,23 +35,11 @@ impl<'a> Stages<'a> {
         let Corpus { documents, units } = &*run.view.corpus;
         let inputs = (digest(documents)?, digest(units)?, run.strategies(Interface::Attributes));
         let corpus = store.stage("corpus", inputs, |folder| {
-            let mut view = run.view.clone();
-            if run.plugins.exporting(Interface::Attributes).next().is_some() {
-                let mut corpus = Corpus::clone(&view.corpus);
-                for (document, mut more) in corpus.documents.iter_mut().zip(run.plugins.attributes(
-                    &view,
-                    run.recipe.seed,
-                    run.writer(Interface::Attributes),
-                )?) {
-                    // The corpus's own values win.
-                    more.append(&mut document.metadata);
-                    document.metadata = more;
-                }
-                view = View::new(corpus);
+            if run.plugins.exporting(Interface::Attributes).next().is_none() {
+                return save_corpus(&run.view, folder);
             }
-            view.corpus.save(folder)?;
-            view.lexicon.save(folder)?;
-            Ok(format!("{} in {}", counted(units.len(), "unit"), counted(documents.len(), "document")))
+            let corpus = with_attributes(&run.plugins, &run.view, run.recipe.seed, run.writer(Interface::Attributes))?;
+            save_corpus(&View::new(corpus), folder)
         })?;
         let view = open_view(&corpus.folder)?;
         check_fields(&run.plugins, &view.corpus, &run.recipe)?;
@@ -64,11 +50,7 @@ impl<'a> Stages<'a> {
         let Self { run, view, .. } = self;
         self.store.stage("identifiers", (&self.corpus.digest, run.strategies(Interface::Identifiers)), |folder| {
             let identifiers = run.plugins.identifiers(view, run.recipe.seed, run.writer(Interface::Identifiers))?;
-            write_json(&folder.join(IDENTIFIERS), &identifiers)?;
-            Ok(match identifiers {
-                Identifiers::Atomic => "atomic".into(),
-                Identifiers::Text(texts) => format!("text, such as {:?}", texts[0][0]),
-            })
+            save_identifiers(&identifiers, folder)
         })
     }
 
@@ -82,11 +64,7 @@ impl<'a> Stages<'a> {
             let units: Vec<usize> = (0..view.corpus.units.len()).filter(|_| count > 0).collect();
             let queries =
                 run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer(Interface::Queries))?;
-            write_jsonl(&folder.join(QUERIES), &queries)?;
-            let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
-            queries.iter().for_each(|query| *kinds.entry(&query.kind).or_default() += 1);
-            let kinds: Vec<String> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-            Ok(if kinds.is_empty() { "none".into() } else { kinds.join(", ") })
+            save_queries(&queries, folder)
         })
     }
 
@@ -110,21 +88,18 @@ impl<'a> Stages<'a> {
         let queries = [training_queries(recipe, &queries.folder)?, labelled.clone()].concat();
         let mixing = (recipe.examples.context2id, recipe.examples.contexts_per_query, recipe.units.chunk_words);
         let data = (&self.corpus.digest, digest(&queries)?, mixing, recipe.examples.input_loss);
-        self.store.stage("supervised", (&untrained.digest, data, self.training(&recipe.supervised)), |folder| {
+        let inputs = (&untrained.digest, data, self.training(&recipe.supervised));
+        self.store.resumable("supervised", inputs, |folder, checkpoints| {
             let model = self.model(untrained, None)?;
+            let (corpus, template) = (&self.view.corpus, &pretrained.template);
             let examples =
-                examples::supervised(recipe, &self.view.corpus, &queries, &pretrained.template, &model.head)?;
+                examples::supervised(recipe, corpus, 0..corpus.units.len(), &queries, template, &model.head)?;
             if examples.is_empty() {
                 let hint = "check examples.queries and examples.without_kinds, and that the documents have text";
                 return Err(bad_input("cannot train", "there are no queries to train on", hint));
             }
-            self.fit(
-                model,
-                &Supervised { examples, input_loss: recipe.examples.input_loss },
-                &recipe.supervised,
-                "stage 1",
-                folder,
-            )
+            let objective = Supervised { examples, input_loss: recipe.examples.input_loss };
+            self.fit(model, &objective, &recipe.supervised, "stage 1", folder, checkpoints)
         })
     }
 
@@ -153,37 +128,40 @@ impl<'a> Stages<'a> {
         let inputs =
             ([untrained, supervised, pairs].map(|stage| &stage.digest), recipe.rpo, self.training(&recipe.preference));
         let pairs: Vec<Pairs> = read_jsonl(&pairs.folder.join(PAIRS))?;
-        let make = |folder: &Path| {
+        let make = |folder: &Path, checkpoints: &Path| {
             let model = self.model(untrained, Some(supervised))?;
             let examples = examples::preference(&pairs, &pretrained.template, &model.head, recipe.seed)?;
             let objective = Preference::new(&model, examples, recipe.rpo)?;
-            self.fit(model, &objective, &recipe.preference, "stage 2", folder)
+            self.fit(model, &objective, &recipe.preference, "stage 2", folder, checkpoints)
         };
-        (!pairs.is_empty()).then(|| self.store.stage("preference", inputs, make)).transpose()
+        (!pairs.is_empty()).then(|| self.store.resumable("preference", inputs, make)).transpose()
     }
 
-    /// Copies the plugins that parse queries, so that the folder can be searched alone.
+    /// Copies the plugins, so that the folder can be searched and added to alone.
     pub fn manifest(self, stages: impl Iterator<Item = Stage>) -> Result<Manifest> {
-        let recipe = &self.run.recipe;
-        let parsers: Vec<_> = self.run.plugins.exporting(Interface::Constraints).collect();
-        let files: Vec<String> = parsers.iter().map(|plugin| format!("{}.wasm", plugin.digest())).collect();
-        let plugins = self.store.stage("plugins", &files, |folder| {
-            parsers
-                .iter()
-                .zip(&files)
-                .try_for_each(|(plugin, file)| std::fs::write(folder.join(file), plugin.bytes()))?;
-            Ok(format!("{} kept to parse queries", parsers.len()))
+        let Run { recipe, plugins, changes, .. } = self.run;
+        let file = |plugin: &Plugin| format!("{}.wasm", plugin.digest());
+        let files: Vec<String> = plugins.0.iter().map(file).collect();
+        let copies = self.store.stage("plugins", &files, |folder| {
+            for plugin in &plugins.0 {
+                let path = folder.join(file(plugin));
+                std::fs::write(&path, plugin.bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+            }
+            Ok(format!("{} kept", files.len()))
         })?;
-        let named =
-            |stage: Stage| (stage.name.into(), stage.folder.file_name().unwrap_or_default().to_string_lossy().into());
-        Ok(Manifest {
+        let mut manifest = Manifest {
             format: Manifest::FORMAT,
-            stages: stages.chain([self.corpus, plugins]).map(named).collect(),
-            plugins: files,
+            stages: Default::default(),
+            checksums: Default::default(),
+            plugins: plugins.exporting(Interface::Constraints).map(file).collect(),
+            strategies: files,
             options: recipe.options.clone(),
             search: recipe.search.clone(),
             recipe: serde_json::to_value(recipe)?,
-        })
+        };
+        let changes = changes.save(self.store)?;
+        stages.chain([self.corpus, copies]).chain(changes).try_for_each(|stage| manifest.include(&stage))?;
+        Ok(manifest)
     }
 
     fn model(&self, untrained: &Stage, trained: Option<&Stage>) -> Result<Model> {
@@ -205,18 +183,12 @@ impl<'a> Stages<'a> {
         schedule: &Schedule,
         label: &str,
         folder: &Path,
+        checkpoints: &Path,
     ) -> Result<String> {
-        let losses = train(&mut model, objective, schedule, self.run.recipe.seed, label)?;
+        let losses = train(&mut model, objective, schedule, self.run.recipe.seed, label, checkpoints)?;
         model.save_trained(folder)?;
-        write_json(&folder.join("losses.json"), &losses)?;
-        let tenth = losses.len().div_ceil(10);
-        let [first, last] =
-            [0, losses.len() - tenth].map(|start| losses[start..][..tenth].iter().sum::<f32>().abs() / tenth as f32);
-        Ok(format!(
-            "{} in {}, loss {first:.2} to {last:.2}",
-            counted(objective.len(), "example"),
-            counted(losses.len(), "step")
-        ))
+        write_json(&folder.join(LOSSES), &losses)?;
+        Ok(training_summary(objective.len(), &losses))
     }
 }
 

@@ -5,25 +5,34 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::SearchSettings;
+use super::store::files_of;
+use super::{SearchSettings, Stage, digest};
 use crate::error::bad_input;
 use crate::files::{read_json, unreadable};
+use crate::model::{Checksum, SealedFile};
 
 pub const MANIFEST: &str = "retriever.json";
 pub const STAGES: &str = "stages";
+/// The key of the digest of all the rest.
+const SEAL: &str = "seal";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
     /// Each stage's folder under `stages/`, by the stage's name.
     pub stages: BTreeMap<String, String>,
+    /// Of each file of each stage, by their names.
+    pub checksums: BTreeMap<String, BTreeMap<String, Checksum>>,
     /// The components in the `plugins` stage, which parse queries, in order.
     pub plugins: Vec<String>,
+    /// All of that stage's components, in order, for `gr add`.
+    pub strategies: Vec<String>,
     pub options: toml::Table,
     pub search: SearchSettings,
-    /// A record of the run's settings. Nothing reads it.
-    pub recipe: serde_json::Value,
+    /// The run's settings. `gr add` reads those that shape training, and none that names anything.
+    pub recipe: Value,
 }
 
 impl Manifest {
@@ -39,17 +48,54 @@ impl Manifest {
             return Err(refuse(cause, "train one with `gr run CORPUS`, or name its folder with -r"));
         }
         check_contained(folder)?;
-        let format = &read_json::<serde_json::Value>(&path)?["format"];
+        let mut fields: serde_json::Map<String, Value> = read_json(&path)?;
+        let format = fields.get("format").unwrap_or(&Value::Null);
         if *format != Self::FORMAT {
-            return Err(refuse(format!("its format is {format}, and this gr reads {}", Self::FORMAT), "upgrade gr"));
+            let cause = format!("its format is {format} in {MANIFEST}, and this gr reads {}", Self::FORMAT);
+            return Err(refuse(cause, "upgrade gr"));
         }
-        let manifest: Self = read_json(&path)?;
+        let damaged = |cause: &dyn std::fmt::Display| unreadable(&path, cause, SealedFile::HINT);
+        let seal = fields.remove(SEAL);
+        let manifest = Self::deserialize(&fields).map_err(|cause| damaged(&cause))?;
         let is_plain =
             |name: &&String| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
-        if let Some(name) = manifest.stages.values().chain(&manifest.plugins).find(|name| !is_plain(name)) {
+        let files =
+            manifest.checksums.values().flat_map(BTreeMap::keys).chain(&manifest.plugins).chain(&manifest.strategies);
+        if let Some(name) = manifest.stages.values().chain(files).find(|name| !is_plain(name)) {
             return Err(refuse(format!("{MANIFEST} names {name:?}, which lies outside it"), "train it again"));
         }
+        if seal != Some(digest(&fields)?.into()) {
+            return Err(damaged(&"it has changed since it was saved"));
+        }
         Ok(manifest)
+    }
+
+    /// What [`Self::read`] reads.
+    pub(super) fn sealed(&self) -> Result<serde_json::Map<String, Value>> {
+        // Through text, so that each number is sealed as it will be read.
+        let mut fields: serde_json::Map<_, _> = serde_json::from_slice(&serde_json::to_vec(self)?)?;
+        fields.insert(SEAL.into(), digest(&fields)?.into());
+        Ok(fields)
+    }
+
+    /// Makes `stage` part of the retriever, in place of any other of its name.
+    pub fn include(&mut self, stage: &Stage) -> Result<()> {
+        let checksums = files_of(&stage.folder, Checksum::of_file)?;
+        let folder = stage.folder.file_name().context("a stage's folder has a name")?;
+        self.stages.insert(stage.name.into(), folder.to_string_lossy().into());
+        self.checksums.insert(stage.name.into(), checksums);
+        Ok(())
+    }
+
+    /// Whether `folder` holds any stage of this name, published or not.
+    pub fn stores(folder: &Path, name: &str) -> bool {
+        let mut stages = std::fs::read_dir(folder.join(STAGES)).into_iter().flatten().flatten();
+        stages.any(|stage| stage.file_name().to_string_lossy().starts_with(&format!("{name}-")))
+    }
+
+    /// The last stage that left weights behind.
+    pub fn last_trained(&self) -> &'static str {
+        if self.stages.contains_key("preference") { "preference" } else { "supervised" }
     }
 
     pub fn stage(&self, folder: &Path, name: &str) -> Result<PathBuf> {

@@ -4,8 +4,9 @@ mod inferred;
 mod manifest;
 mod search;
 mod store;
+mod verified;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
@@ -16,18 +17,21 @@ pub use store::{Stage, Store, digest, file_digest};
 
 use crate::corpus::Corpus;
 use crate::lexicon::Lexicon;
-use crate::model::{Model, Template};
+use crate::model::{Blueprint, Model, SealedFile, Template};
 use crate::nn::Backend;
-use crate::plugin::{Limits, Plugin, Plugins, View};
+use crate::plugin::{Plugins, View};
 
-/// A trained retriever. Each of its models is loaded when a search first needs it.
+/// A trained retriever. Each of its models is loaded when a search first needs it, from a file that
+/// it holds open: it stays one whole version, whatever a writer does to its folder.
 pub struct Retriever {
-    folder: PathBuf,
     manifest: Manifest,
     backend: Backend,
     view: View,
     template: Template,
     plugins: Plugins,
+    blueprint: Blueprint,
+    /// For each of [`Trained`] that the retriever has.
+    weights: Vec<SealedFile>,
     models: [OnceLock<Model>; 3],
 }
 
@@ -41,34 +45,35 @@ enum Trained {
 
 impl Retriever {
     pub fn open(folder: &Path, backend: &Backend) -> Result<Self> {
-        Self::from_manifest(folder, Manifest::read(folder)?, backend)
+        let mut manifest = Manifest::read(folder)?;
+        loop {
+            let stages = manifest.stages.clone();
+            let outcome = Self::from_manifest(folder, manifest, backend);
+            // A writer may have published another version meanwhile, and deleted this one's stages.
+            manifest = Manifest::read(folder)?;
+            if manifest.stages == stages {
+                return outcome;
+            }
+        }
     }
 
     /// Opens stages that are stored in `folder`, whether or not they are its published ones.
     pub fn from_manifest(folder: &Path, manifest: Manifest, backend: &Backend) -> Result<Self> {
-        let stage = |name| manifest.stage(folder, name);
-        let limits = Limits::default().with_environment()?;
-        let plugin =
-            |file: &String| Plugin::load(&stage("plugins")?.join(file).to_string_lossy(), &manifest.options, &limits);
-        let (view, (template, plugins)) = rayon::join(
-            || open_view(&stage("corpus")?),
-            || {
-                (
-                    stage("untrained").and_then(|stage| Template::open(&stage)),
-                    manifest.plugins.iter().map(plugin).collect::<Result<_>>(),
-                )
-            },
-        );
-        let (view, template, plugins) = (view?, template?, Plugins(plugins?));
-        Ok(Self {
-            folder: folder.into(),
-            manifest,
-            backend: backend.clone(),
-            view,
-            template,
-            plugins,
-            models: Default::default(),
-        })
+        let trained = ["untrained", "supervised"]
+            .into_iter()
+            .chain(manifest.stages.contains_key("preference").then_some("preference"));
+        let weights = trained.map(|stage| manifest.weights(folder, stage)).collect::<Result<_>>()?;
+        let open_rest = || -> Result<_> {
+            let untrained = manifest.verified(folder, "untrained")?;
+            Ok((
+                Blueprint::open(&untrained)?,
+                Template::open(&untrained)?,
+                manifest.load_plugins(folder, &manifest.plugins)?,
+            ))
+        };
+        let (view, rest) = rayon::join(|| open_view(&manifest.verified(folder, "corpus")?), open_rest);
+        let (view, (blueprint, template, plugins), backend) = (view?, rest?, backend.clone());
+        Ok(Self { manifest, backend, view, template, plugins, blueprint, weights, models: Default::default() })
     }
 
     pub fn corpus(&self) -> &Corpus {
@@ -86,17 +91,13 @@ impl Retriever {
     }
 
     fn model(&self, trained: Trained) -> Result<&Model> {
-        let (slot, stage) = match trained {
-            Trained::Not => (&self.models[0], None),
-            Trained::Preference if self.has_preference_stage() => (&self.models[2], Some("preference")),
-            Trained::Supervised | Trained::Preference => (&self.models[1], Some("supervised")),
-        };
+        let stage = (trained as usize).min(self.weights.len() - 1);
+        let slot = &self.models[stage];
         if let Some(model) = slot.get() {
             return Ok(model);
         }
-        let folder = |name| self.manifest.stage(&self.folder, name);
-        let trained = stage.map(folder).transpose()?;
-        let model = Model::open(&folder("untrained")?, trained.as_deref(), self.corpus().units.len(), &self.backend)?;
+        let trained = (stage > 0).then(|| &self.weights[stage]);
+        let model = self.blueprint.load(&self.weights[0], trained, self.corpus().units.len(), &self.backend)?;
         Ok(slot.get_or_init(|| model))
     }
 }

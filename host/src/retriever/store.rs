@@ -19,6 +19,8 @@ use crate::terminal::{note, spoken};
 /// Held by the run that is writing, and left behind as the sign that the folder is gr's.
 const LOCK: &str = ".gr-lock";
 const RECORD: &str = "stage.json";
+const DRAFT: &str = "draft";
+const CHECKPOINT: &str = "checkpoint-";
 
 pub struct Store {
     folder: PathBuf,
@@ -83,42 +85,74 @@ impl Store {
         inputs: impl Serialize,
         make: impl FnOnce(&Path) -> Result<String>,
     ) -> Result<Stage> {
-        let key = digest(&(env!("CARGO_PKG_VERSION"), name, inputs))?;
-        let folder = self.folder.join(STAGES).join(format!("{name}-{}", &key[..16]));
-        let is_whole = |record: &Record| checksums(&folder).is_ok_and(|checksums| checksums == record.checksums);
+        self.resumable(name, inputs, |folder, _| make(folder))
+    }
+
+    /// As [`Self::stage`]. `make` may also create a second folder, which outlasts an interruption.
+    pub fn resumable(
+        &self,
+        name: &'static str,
+        inputs: impl Serialize,
+        make: impl FnOnce(&Path, &Path) -> Result<String>,
+    ) -> Result<Stage> {
+        let (stages, key) = (self.folder.join(STAGES), digest(&(env!("CARGO_PKG_VERSION"), name, inputs))?);
+        let folder = stages.join(format!("{name}-{}", &key[..16]));
+        let checkpoint = stages.join(format!("{CHECKPOINT}{name}-{}", &key[..16]));
+        let is_whole =
+            |record: &Record| files_of(&folder, file_digest).is_ok_and(|checksums| checksums == record.checksums);
         let (record, took) = match read_json(&folder.join(RECORD)).ok().filter(is_whole) {
             Some(record) => (record, "reused".into()),
             None => {
-                let (start, draft) = (Instant::now(), self.folder.join(STAGES).join("draft"));
-                remove(&draft)?;
+                let (start, draft) = (Instant::now(), stages.join(DRAFT));
+                // An earlier try at this stage, with other inputs, has been given up.
+                let of_stage = format!("{CHECKPOINT}{name}-");
+                self.sweep(|entry| entry == DRAFT || entry.starts_with(&of_stage) && !checkpoint.ends_with(entry))?;
                 fs::create_dir(&draft).with_context(|| format!("cannot write {}", draft.display()))?;
-                let record = Record { summary: make(&draft)?, checksums: checksums(&draft)? };
-                write_json(&draft.join(RECORD), &record)?;
-                fs::read_dir(&draft)?.try_for_each(|file| sync(&file?.path()))?;
+                let written = make(&draft, &checkpoint).and_then(|summary| finish(&draft, summary));
+                // On a full disk, the room that a failed draft takes is needed most.
+                let record = written.inspect_err(|_| drop(remove(&draft)))?;
                 remove(&folder)?;
-                fs::rename(&draft, &folder)?;
+                rename(&draft, &folder)?;
                 (record, spoken(start.elapsed()))
             }
         };
+        remove(&checkpoint)?;
         note(format!("  {name:13}{} ({took})", record.summary));
         Ok(Stage { name, folder, digest: digest(&record.checksums)? })
     }
 
-    /// Makes `manifest` the folder's retriever, and drops the stages that it does not name.
+    /// Makes `manifest` the folder's retriever, and drops every stage, draft and checkpoint that it does not name.
     pub fn publish(&self, manifest: &Manifest) -> Result<()> {
         let draft = self.folder.join(STAGES).join(MANIFEST);
-        write_json(&draft, manifest)?;
+        write_json(&draft, &manifest.sealed()?)?;
         sync(&draft)?;
-        fs::rename(draft, self.folder.join(MANIFEST))?;
+        rename(&draft, &self.folder.join(MANIFEST))?;
+        self.sweep(|entry| !manifest.stages.values().any(|kept| entry == kept))
+    }
+
+    /// Deletes a file or a folder beside the stages.
+    pub fn discard(&self, name: &str) -> Result<()> {
+        remove(&self.folder.join(name))
+    }
+
+    fn sweep(&self, is_spent: impl Fn(&str) -> bool) -> Result<()> {
         for entry in fs::read_dir(self.folder.join(STAGES))? {
             let entry = entry?;
-            if entry.path().join(RECORD).is_file() && !manifest.stages.values().any(|kept| entry.file_name() == **kept)
-            {
+            if is_spent(&entry.file_name().to_string_lossy()) {
                 remove(&entry.path())?;
             }
         }
         Ok(())
     }
+}
+
+/// Records what a draft holds, and waits until it is all on disk.
+fn finish(draft: &Path, summary: String) -> Result<Record> {
+    let record = Record { summary, checksums: files_of(draft, file_digest)? };
+    write_json(&draft.join(RECORD), &record)?;
+    fs::read_dir(draft)?.try_for_each(|file| sync(&file?.path()))?;
+    sync_names(draft)?;
+    Ok(record)
 }
 
 /// The SHA-256 of a value's JSON.
@@ -137,13 +171,14 @@ pub fn file_digest(path: &Path) -> Result<String> {
     Ok(hex::encode(hash.finalize()))
 }
 
-fn checksums(folder: &Path) -> Result<BTreeMap<String, String>> {
+/// A checksum of each of a stage's files, by its name.
+pub(super) fn files_of<T>(folder: &Path, checksum: fn(&Path) -> Result<T>) -> Result<BTreeMap<String, T>> {
     let mut checksums = BTreeMap::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
         if name != RECORD && !name.starts_with('.') {
-            checksums.insert(name, file_digest(&entry.path())?);
+            checksums.insert(name, checksum(&entry.path())?);
         }
     }
     Ok(checksums)
@@ -153,9 +188,24 @@ fn sync(file: &Path) -> Result<()> {
     File::options().write(true).open(file)?.sync_all().with_context(|| format!("cannot write {}", file.display()))
 }
 
-fn remove(folder: &Path) -> Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+/// Waits until a folder's list of names is on disk. Only Unix can open a folder for that.
+fn sync_names(folder: &Path) -> Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all().with_context(|| format!("cannot write {}", folder.display()))?;
     }
     Ok(())
+}
+
+fn rename(from: &Path, to: &Path) -> Result<()> {
+    fs::rename(from, to).with_context(|| format!("cannot write {}", to.display()))?;
+    to.parent().filter(|folder| folder.is_dir()).map_or(Ok(()), sync_names)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    let removed = match path.exists() {
+        true if path.is_dir() => fs::remove_dir_all(path),
+        true => fs::remove_file(path),
+        false => Ok(()),
+    };
+    removed.with_context(|| format!("cannot remove {}", path.display()))
 }

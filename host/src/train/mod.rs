@@ -1,19 +1,25 @@
-//! How does the model learn? Two losses share one loop.
+//! How does the model learn? Its losses share one loop.
 
 mod preference;
+mod rows;
+mod snapshot;
 mod supervised;
+
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 pub use preference::{Preference, Rpo, rpo_loss};
+pub use rows::NewRows;
 pub use supervised::Supervised;
 
+use self::snapshot::Snapshots;
 use crate::model::{Atomic, Example, Model, micro_batches};
 use crate::nn::AdamW;
 use crate::seed;
-use crate::terminal::Progress;
+use crate::terminal::{Progress, note};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +36,19 @@ pub struct Schedule {
     pub warmup: f32,
     pub weight_decay: f32,
     pub clip: f32,
+    /// Between checkpoints. It changes no result, so it is no part of a stage's key.
+    #[serde(default, skip_serializing)]
+    pub checkpoint_seconds: Option<f32>,
+}
+
+impl Schedule {
+    const SMALLEST_BATCH: usize = 16;
+
+    /// This schedule, with smaller batches and then more epochs until `examples` take `steps` steps.
+    pub fn lasting(&self, steps: usize, examples: usize) -> Self {
+        let epochs = (steps * Self::SMALLEST_BATCH.min(self.batch)).div_ceil(examples).max(self.epochs);
+        Self { epochs, min_steps: self.min_steps.max(steps), ..self.clone() }
+    }
 }
 
 pub trait Objective {
@@ -48,28 +67,34 @@ pub trait Objective {
     fn backward(&self, model: &Model, indices: &[usize], weight: f32) -> Result<f32>;
 }
 
-/// Trains, and returns each step's loss. A step's batch depends only on the seed and its number.
+/// Trains, and returns each step's loss. A step's batch depends only on the seed and its number,
+/// so going on from a checkpoint in the folder `checkpoints` gives the same result.
 pub fn train(
     model: &mut Model,
     objective: &dyn Objective,
     schedule: &Schedule,
     seed: u64,
     label: &str,
+    checkpoints: &Path,
 ) -> Result<Vec<f32>> {
-    const SMALLEST_BATCH: usize = 16;
     let affordable = objective.len() * schedule.epochs / schedule.min_steps.max(1);
-    let batch_size = affordable.max(SMALLEST_BATCH).min(schedule.batch);
-    let steps = schedule.epochs * objective.len().div_ceil(batch_size);
+    let batch_size = affordable.max(Schedule::SMALLEST_BATCH).min(schedule.batch);
+    let steps_an_epoch = objective.len().div_ceil(batch_size);
+    let steps = schedule.epochs * steps_an_epoch;
     let warmup = (schedule.warmup * steps as f32).ceil();
     let mut optimiser = AdamW::new(schedule.weight_decay, schedule.clip, seed);
-    let (ops, progress) = (model.transformer.backend.ops, Progress::new(label, steps));
-    let mut losses = Vec::with_capacity(steps);
+    let mut snapshots = Snapshots::new(checkpoints, schedule.checkpoint_seconds, model);
+    let mut losses = snapshots.resume(model, &mut optimiser)?;
+    if !losses.is_empty() {
+        note(format!("{label} goes on from its checkpoint, at step {} of {steps}", losses.len()));
+    }
+    let (ops, progress) = (model.transformer.backend.ops, Progress::new(label, steps.saturating_sub(losses.len())));
 
     model.trainable().try_for_each(|parameter| parameter.unfreeze())?;
-    for epoch in 0..schedule.epochs {
+    for epoch in losses.len() / steps_an_epoch..schedule.epochs {
         let mut order: Vec<usize> = (0..objective.len()).collect();
         order.shuffle(&mut seed::generator(seed, label, epoch as u64));
-        for batch in order.chunks(batch_size) {
+        for batch in order.chunks(batch_size).skip(losses.len() % steps_an_epoch) {
             let step = losses.len() as f32;
             let loss = accumulate(model, objective, batch)?;
             ensure!(loss.is_finite(), "{label} diverged at step {step}: the loss is {loss}; lower its learning rate");
@@ -85,6 +110,7 @@ pub fn train(
             losses.push(loss);
             progress.show(format!("loss {loss:.3}"));
             progress.advance(1);
+            snapshots.save_if_due(model, &optimiser, &losses);
         }
     }
     model.trainable().for_each(|parameter| parameter.gradient = None);

@@ -1,0 +1,83 @@
+//! Files that are checked against a checksum each time that they are used.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use crc32fast::Hasher;
+use memmap2::Mmap;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::files::unreadable;
+use crate::nn::Checkpoint;
+
+/// It finds damage, not forgery, and is fast enough to take at every search.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checksum {
+    pub bytes: usize,
+    pub crc32: u32,
+}
+
+/// An open file, which stays readable when a writer deletes it.
+pub struct SealedFile {
+    pub path: PathBuf,
+    file: File,
+    expected: Option<Checksum>,
+}
+
+impl Checksum {
+    pub fn of(bytes: &[u8]) -> Self {
+        let of_piece = |piece: &[u8]| {
+            let mut hasher = Hasher::new();
+            hasher.update(piece);
+            hasher
+        };
+        let joined = |mut front: Hasher, back: Hasher| {
+            front.combine(&back);
+            front
+        };
+        let whole = bytes.par_chunks(4 << 20).map(of_piece).reduce(Hasher::new, joined);
+        Self { bytes: bytes.len(), crc32: whole.finalize() }
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        Ok(Self::of(&SealedFile::open(path, None)?.bytes()?))
+    }
+}
+
+impl SealedFile {
+    pub const HINT: &str = "replace the file with a whole copy, or repeat the `gr run` that made the retriever";
+
+    /// `expected` is `None` for a file that its caller has just written or checked.
+    pub fn open(path: &Path, expected: Option<Checksum>) -> Result<Self> {
+        let file = File::open(path).map_err(|cause| unreadable(path, cause, Self::HINT))?;
+        Ok(Self { path: path.into(), file, expected })
+    }
+
+    /// The contents, if they are what was saved.
+    pub fn bytes(&self) -> Result<Mmap> {
+        let refuse = |cause: String| unreadable(&self.path, cause, Self::HINT);
+        let bytes = Checkpoint::map(&self.file).map_err(|cause| refuse(cause.to_string()))?;
+        match self.expected {
+            Some(expected) if expected.bytes != bytes.len() => {
+                Err(refuse(format!("it has {} bytes, and was saved with {}", bytes.len(), expected.bytes)))
+            }
+            Some(expected) if expected != Checksum::of(&bytes) => {
+                Err(refuse("it has changed since it was saved".into()))
+            }
+            _ => Ok(bytes),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_add_up_to_the_checksum_of_the_whole() {
+        let bytes: Vec<u8> = (0..9_000_001u32).map(|at| (at % 251) as u8).collect();
+        assert_eq!(Checksum::of(&bytes).crc32, crc32fast::hash(&bytes));
+    }
+}

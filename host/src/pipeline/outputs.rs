@@ -1,0 +1,55 @@
+//! What a run and an update both leave in a stage's folder, each with the line that sums it up.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::corpus::Corpus;
+use crate::files::{write_json, write_jsonl};
+use crate::plugin::{Identifiers, Plugins, SyntheticQuery, View, Writer};
+use crate::terminal::counted;
+
+pub const IDENTIFIERS: &str = "identifiers.json";
+pub const QUERIES: &str = "queries.jsonl";
+pub const PAIRS: &str = "pairs.jsonl";
+pub const LOSSES: &str = "losses.json";
+
+pub fn with_attributes(plugins: &Plugins, view: &View, seed: u64, writer: Option<&dyn Writer>) -> Result<Corpus> {
+    let mut corpus = Corpus::clone(&view.corpus);
+    for (document, mut more) in corpus.documents.iter_mut().zip(plugins.attributes(view, seed, writer)?) {
+        // The corpus's own values win.
+        more.append(&mut document.metadata);
+        document.metadata = more;
+    }
+    Ok(corpus)
+}
+
+pub fn save_corpus(View { corpus, lexicon }: &View, folder: &Path) -> Result<String> {
+    corpus.save(folder)?;
+    lexicon.save(folder)?;
+    Ok(format!("{} in {}", counted(corpus.units.len(), "unit"), counted(corpus.documents.len(), "document")))
+}
+
+pub fn save_identifiers(identifiers: &Identifiers, folder: &Path) -> Result<String> {
+    write_json(&folder.join(IDENTIFIERS), identifiers)?;
+    Ok(match identifiers {
+        Identifiers::Atomic => "atomic".into(),
+        Identifiers::Text(texts) => format!("text, such as {:?}", texts[0][0]),
+    })
+}
+
+pub fn save_queries(queries: &[SyntheticQuery], folder: &Path) -> Result<String> {
+    write_jsonl(&folder.join(QUERIES), queries)?;
+    let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
+    queries.iter().for_each(|query| *kinds.entry(&query.kind).or_default() += 1);
+    let kinds: Vec<String> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    Ok(if kinds.is_empty() { "none".into() } else { kinds.join(", ") })
+}
+
+pub fn training_summary(examples: usize, losses: &[f32]) -> String {
+    let tenth = losses.len().div_ceil(10);
+    let [first, last] =
+        [0, losses.len() - tenth].map(|start| losses[start..][..tenth].iter().sum::<f32>().abs() / tenth as f32);
+    format!("{} in {}, loss {first:.2} to {last:.2}", counted(examples, "example"), counted(losses.len(), "step"))
+}
