@@ -6,6 +6,7 @@ mod plugin;
 mod run;
 mod search;
 mod settings;
+mod update;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -30,6 +31,10 @@ enum Command {
     Run(run::Run),
     /// Search a retriever
     Search(search::Search),
+    /// Add documents to a retriever, or replace them, without training it afresh
+    Add(update::Add),
+    /// Remove documents, and their text, from a retriever
+    Remove(update::Remove),
     /// Score a retriever on test queries, beside BM25 and the untrained model
     Eval(eval::Eval),
     /// Measure what each part of the recipe adds on your corpus
@@ -45,6 +50,8 @@ impl Cli {
         match self.command {
             Command::Run(run) => run.execute(out),
             Command::Search(search) => search.execute(out),
+            Command::Add(add) => add.execute(out),
+            Command::Remove(remove) => remove.execute(out),
             Command::Eval(eval) => eval.execute(out),
             Command::Ablate(ablate) => ablate.execute(out),
             Command::Plugin(plugin) => plugin.execute(out),
