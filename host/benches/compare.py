@@ -49,10 +49,10 @@ def report(work: str, ours: float, theirs: float, unit: str) -> None:
 
 def build(features: str) -> dict[str, str]:
     """Each program's path, by its name."""
-    log = run("cargo", "build", "--release", "--bins", "--benches", "--features", features, "--message-format", "json")
+    targets = ["--bin=gr", "--bench=search", "--bench=train_step", "--bench=writer"]
+    log = run("cargo", "build", "--release", *targets, "--features", features, "--message-format", "json")
     artifacts = (json.loads(line) for line in log.splitlines() if line.startswith("{"))
-    programs = (made for made in artifacts if made.get("executable") and made["target"]["kind"] != ["lib"])
-    return {made["target"]["name"]: made["executable"] for made in programs}
+    return {made["target"]["name"]: made["executable"] for made in artifacts if made.get("executable")}
 
 
 class Bench:

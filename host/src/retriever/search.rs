@@ -122,19 +122,22 @@ impl Retriever {
             queries.par_iter().zip(&parts).map(|(query, parts)| self.bonus(query, parts, search)).collect();
         let group_of = |unit: usize| if search.per_document { corpus.units[unit].document } else { unit };
 
-        let model = match search.system {
+        let trained = match search.system {
             System::Bm25 => None,
-            System::Untrained => Some(self.model(Trained::Not)?),
-            System::Supervised => Some(self.model(Trained::Supervised)?),
-            System::Unguided | System::Full => Some(self.model(Trained::Preference)?),
+            System::Untrained => Some(Trained::Not),
+            System::Supervised => Some(Trained::Supervised),
+            System::Unguided | System::Full => Some(Trained::Preference),
         };
+        let inputs = self.template.queries(queries)?;
+        // A first search loads two models, side by side.
+        let (model, added) = rayon::join(
+            || trained.map(|trained| self.model(trained)).transpose(),
+            || self.add_untrained_scores(&inputs, &mut bonuses, search.system),
+        );
+        let (model, ()) = (model?, added?);
         let found = match model {
             None => bonuses.iter().map(|scores| best_units(scores, search.k, group_of)).collect(),
             Some(model) => {
-                let inputs = self.template.queries(queries)?;
-                if search.system == System::Full && settings.untrained > 0.0 && matches!(model.head, Head::Atomic(_)) {
-                    self.add_untrained_scores(&inputs, &mut bonuses)?;
-                }
                 let requests: Vec<_> =
                     inputs.iter().zip(&bonuses).map(|(input, bonus)| Request { input, bonus: Some(bonus) }).collect();
                 decode(model, &requests, search.k, settings.beam, group_of)?
@@ -164,7 +167,11 @@ impl Retriever {
         bonus
     }
 
-    fn add_untrained_scores(&self, inputs: &[Vec<u32>], bonuses: &mut [Vec<f32>]) -> Result<()> {
+    fn add_untrained_scores(&self, inputs: &[Vec<u32>], bonuses: &mut [Vec<f32>], system: System) -> Result<()> {
+        let has_text_identifiers = self.manifest.stage(&self.folder, "untrained")?.join("identifiers.jsonl").exists();
+        if system != System::Full || self.manifest.search.untrained == 0.0 || has_text_identifiers {
+            return Ok(());
+        }
         let untrained = self.model(Trained::Not)?;
         let Head::Atomic(atomic) = &untrained.head else { return Ok(()) };
         for (bonus, log_probs) in bonuses.iter_mut().zip(atomic.log_probs(&untrained.transformer, inputs)?) {

@@ -35,10 +35,11 @@ impl Products {
         residual: Option<&[f32]>,
     ) -> Result<Tensor> {
         let ((rows, depth), (outputs, inputs)) = (x.dims2()?, weight.value.dims2()?);
-        let (columns, expected_depth, pack): (_, _, fn(&[f32], usize) -> Vec<u32>) = match direction {
-            Direction::Forward => (outputs, inputs, pack_transposed),
-            Direction::Backward => (inputs, outputs, pack_panels),
+        let (columns, expected_depth) = match direction {
+            Direction::Forward => (outputs, inputs),
+            Direction::Backward => (inputs, outputs),
         };
+        let pack = if let Direction::Forward = direction { pack_transposed } else { pack_panels };
         assert!(depth == expected_depth && bias.is_none_or(|bias| bias.len() == columns));
         assert!(residual.is_none_or(|residual| residual.len() == rows * columns));
         let packed = weight.prepared(direction, || Tensor::new(pack(read(&weight.value)?, inputs), &Device::Cpu))?;
