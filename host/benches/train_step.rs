@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use candle_core::Tensor;
 use clap::Parser;
 use gr::model::{Atomic, Example, Head, Model};
@@ -79,7 +79,8 @@ fn run(args: &Args) -> Result<()> {
     let mut time = |steps: usize| -> Result<f64> {
         let start = Instant::now();
         for _ in 0..steps {
-            accumulate(&model, &objective, &batch)?;
+            // A time would mean nothing if the arithmetic had gone wrong.
+            ensure!(accumulate(&model, &objective, &batch)?.is_finite(), "the loss is not finite");
             optimiser.step(backend.ops, model.trainable().map(|parameter| (parameter, 1e-5)).collect())?;
         }
         backend.device.synchronize()?;
@@ -87,7 +88,8 @@ fn run(args: &Args) -> Result<()> {
     };
     time(2)?;
     let rate = (args.steps * args.rows * args.length) as f64 / time(args.steps)?;
-    let memory = free_before.saturating_sub(backend.free_memory()?) as f64 / f64::from(1 << 30);
+    let memory =
+        (free_before + backend.idle_memory()?).saturating_sub(backend.free_memory()?) as f64 / f64::from(1 << 30);
     println!("{} {}x{} gr ({backend}): {rate:.0} tokens/s, {memory:.1} GiB", args.shape, args.rows, args.length);
     Ok(())
 }

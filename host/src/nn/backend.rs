@@ -46,8 +46,15 @@ impl Backend {
         Self { device: Device::Cpu, ops: &Portable, dtype: DType::F32 }
     }
 
+    #[cfg(feature = "cuda")]
     fn cuda(ordinal: usize) -> candle_core::Result<Self> {
-        Ok(Self { device: Device::new_cuda(ordinal)?, ops: &Portable, dtype: DType::BF16 })
+        let ops = super::ops::cuda::Cuda::get(ordinal)?;
+        Ok(Self { device: ops.device.clone(), ops, dtype: DType::BF16 })
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    fn cuda(_ordinal: usize) -> candle_core::Result<Self> {
+        Err(candle_core::Error::NotCompiledWithCudaSupport)
     }
 
     /// How many tokens to run at once: few enough for a CPU's caches, or enough to fill a GPU.
@@ -59,11 +66,20 @@ impl Backend {
     pub fn free_memory(&self) -> Result<u64> {
         #[cfg(feature = "cuda")]
         if let Device::Cuda(device) = &self.device {
-            return Ok(device.cuda_stream().context().mem_get_info()?.0 as u64);
+            return Ok(device.cuda_stream().context().mem_get_info()?.0 as u64 + self.idle_memory()?);
         }
         let mut system = sysinfo::System::new();
         system.refresh_memory();
         Ok(system.available_memory().min(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory)))
+    }
+
+    /// The part of [`Self::free_memory`] that was used before, and that a GPU keeps for this process.
+    pub fn idle_memory(&self) -> Result<u64> {
+        #[cfg(feature = "cuda")]
+        if let Device::Cuda(device) = &self.device {
+            return Ok(super::ops::cuda::idle_bytes(device.cuda_stream().context())?);
+        }
+        Ok(0)
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Batch {
     pub(super) sequences: Vec<Sequence>,
     /// Every sequence's key rows: rows of this batch, or of the cache when there is one.
     pub(super) keys: Vec<u32>,
+    #[cfg(feature = "cuda")]
+    pub(super) tiling: std::sync::OnceLock<super::ops::cuda::Tiling>,
 }
 
 pub(super) struct Sequence {
@@ -65,6 +67,8 @@ impl Batch {
     fn add(&mut self, tokens: &[u32], keys: impl Iterator<Item = u32>, root: usize) -> Range<usize> {
         assert!(!tokens.is_empty(), "a sequence has at least one token");
         let (rows, first_key) = (self.len()..self.len() + tokens.len(), self.keys.len());
+        #[cfg(feature = "cuda")]
+        self.tiling.take();
         self.keys.extend(keys);
         let length = self.keys.len() - first_key;
         self.tokens.extend_from_slice(tokens);

@@ -50,12 +50,15 @@ impl Parameter {
 
     /// The value as a backend wants it (cast, or packed), made once for each update.
     pub(super) fn prepared(&self, direction: Direction, prepare: impl FnOnce() -> Result<Tensor>) -> Result<&Tensor> {
-        let slot = &self.prepared[direction as usize];
         // Not inside `get_or_init`: `prepare` may run on rayon, whose idle threads could come back here.
-        match slot.get() {
+        match self.already_prepared(direction) {
             Some(form) => Ok(form),
-            None => prepare().map(|form| slot.get_or_init(|| form)),
+            None => prepare().map(|form| self.prepared[direction as usize].get_or_init(|| form)),
         }
+    }
+
+    pub(super) fn already_prepared(&self, direction: Direction) -> Option<&Tensor> {
+        self.prepared[direction as usize].get()
     }
 
     /// Drops the prepared forms, once the value has changed.

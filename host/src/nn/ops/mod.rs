@@ -5,6 +5,8 @@
 //! matrices with a row for each token, and a result has the type of its input.
 
 mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod portable;
 #[cfg(test)]
 mod tests;
