@@ -20,7 +20,8 @@ fn supervised(case: Case) -> Supervised {
 #[test]
 fn logits_match_pytorch() {
     let job = Job::read();
-    for (case, (backend, tolerance)) in Case::ALL.into_iter().flat_map(|case| backends().map(|backend| (case, backend)))
+    for (case, (backend, tolerance)) in
+        Case::ALL.into_iter().flat_map(|case| backends().map(move |backend| (case, backend)))
     {
         let Model { transformer, head, .. } = case.model(&backend);
         let (name, actual) = if let Head::Atomic(atomic) = head {
@@ -54,7 +55,8 @@ fn hidden_states_match_candle_transformers() {
 #[test]
 fn gradients_and_ten_steps_match_pytorch() {
     let job = Job::read();
-    for (case, (backend, tolerance)) in Case::ALL.into_iter().flat_map(|case| backends().map(|backend| (case, backend)))
+    for (case, (backend, tolerance)) in
+        Case::ALL.into_iter().flat_map(|case| backends().map(move |backend| (case, backend)))
     {
         let (mut model, expected) = (case.unfrozen(&backend), case.expected());
         let (mut optimiser, mut losses) = (AdamW::new(job.decay, job.clip, 0), Vec::new());

@@ -43,7 +43,7 @@ fn pass(backend: &Backend, family: &str, precision: Precision, lora: Option<Lora
 
 #[test]
 fn a_whole_pass_matches_the_portable_form_and_repeats_exactly() -> Result<()> {
-    let (gpu, narrow) = (Backend::named("cuda")?, Some(Lora { rank: 3, alpha: 1.0 }));
+    let (gpu, narrow) = (Backend::cuda_fused(0)?, Some(Lora { rank: 3, alpha: 1.0 }));
     for (family, precision, lora) in [
         ("bert", Precision::F32, None),
         ("llama", Precision::F32, None),
@@ -64,7 +64,7 @@ fn a_whole_pass_matches_the_portable_form_and_repeats_exactly() -> Result<()> {
 
 #[test]
 fn what_a_kernel_would_misread_is_refused() -> Result<()> {
-    let Backend { ops, device, .. } = Backend::named("cuda")?;
+    let Backend { ops, device, .. } = Backend::cuda_fused(0)?;
     let table = Tensor::zeros((4, 8), DType::F32, &device)?;
     assert!(ops.gather(&table, &[3]).is_ok());
     assert!(ops.gather(&table, &[4]).is_err());
