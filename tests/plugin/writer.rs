@@ -47,7 +47,7 @@ fn keywords_come_from_the_writer_where_it_gives_any() {
     let writer = scripted(|prompt| {
         let reply = match prompt.passage.as_str() {
             "one" => "Keywords: Ferry, night shift, strike.",
-            "two" => "1. Tide\n2. Cause…",
+            "two" => "1. **Tide**: the sea, as it comes in\n2. Cause…",
             "three" => "- tide",
             "four" => "- tide 2",
             _ => "I am sorry, but there is far too little here to go on.",

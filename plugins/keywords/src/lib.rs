@@ -36,11 +36,9 @@ impl Identifiers for Keywords {
         if self.extract || passage.is_empty() {
             return Vec::new();
         }
-        let instruction = format!(
-            "Give {count} keywords that together tell this passage apart from others, the most important first. \
-             Each is one to three words. Put each on its own line after a dash, and write nothing else."
-        );
-        vec![Prompt::about(&passage, &instruction, 24 + 12 * u32::from(count), unit.seed)]
+        // Given any more rules than this, a small writer copies the passage instead.
+        let instruction = format!("List {count} keywords that best describe the passage, separated by commas.");
+        vec![Prompt::about(&passage, &instruction, 40 + 12 * u32::from(count), unit.seed)]
     }
 
     fn identifier(&self, unit: &Unit, replies: &Replies) -> Result<Identifier> {
@@ -60,6 +58,7 @@ fn read(reply: &Reply) -> Vec<String> {
     let lines = list_items(reply).into_iter().map(|line| after_label(line, "keywords").unwrap_or(line));
     let mut keywords = Vec::new();
     for line in lines {
+        let line = line.split_once(": ").map_or(line, |(keyword, _explanation)| keyword.trim_matches('*'));
         let pieces: Vec<_> = line.split(", ").map(|piece| piece.trim().trim_end_matches('.').to_lowercase()).collect();
         let is_prose = pieces.iter().any(|piece| piece.split_whitespace().count() > 5 || piece.len() > 60);
         for piece in pieces {
