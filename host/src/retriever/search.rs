@@ -168,8 +168,7 @@ impl Retriever {
     }
 
     fn add_untrained_scores(&self, inputs: &[Vec<u32>], bonuses: &mut [Vec<f32>], system: System) -> Result<()> {
-        let has_text_identifiers = self.manifest.stage(&self.folder, "untrained")?.join("identifiers.jsonl").exists();
-        if system != System::Full || self.manifest.search.untrained == 0.0 || has_text_identifiers {
+        if system != System::Full || self.manifest.search.untrained == 0.0 || !self.blueprint.is_atomic() {
             return Ok(());
         }
         let untrained = self.model(Trained::Not)?;
