@@ -57,7 +57,7 @@ impl Project {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gr"));
-        command.args(args).current_dir(self.0.path()).env_remove("GR_WRITER");
+        command.args(args).current_dir(self.0.path()).env_remove("GR_WRITER").env_remove("GR_TOKEN");
         command
     }
 
@@ -125,7 +125,7 @@ pub static NEWS: LazyLock<(Project, Outcome)> = LazyLock::new(|| {
     (project, outcome)
 });
 
-/// Every file under `folder`.
+/// Every file under `folder` but the report, which alone may depend on test queries.
 pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
@@ -135,7 +135,7 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
                     .into_iter()
                     .map(|(path, bytes)| (Path::new(&entry.file_name()).join(path), bytes)),
             );
-        } else {
+        } else if entry.file_name() != gr::report::REPORT {
             files.insert(entry.file_name().into(), fs::read(entry.path()).unwrap());
         }
     }

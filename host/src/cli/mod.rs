@@ -1,10 +1,12 @@
 //! How do people and programs call it?
 
 mod ablate;
+mod completions;
 mod eval;
 mod plugin;
 mod run;
 mod search;
+mod serve;
 mod settings;
 mod update;
 
@@ -35,6 +37,8 @@ enum Command {
     Add(update::Add),
     /// Remove documents, and their text, from a retriever
     Remove(update::Remove),
+    /// Serve a retriever over HTTP, with a search page
+    Serve(serve::Serve),
     /// Score a retriever on test queries, beside BM25 and the untrained model
     Eval(eval::Eval),
     /// Measure what each part of the recipe adds on your corpus
@@ -42,6 +46,8 @@ enum Command {
     /// Write, check and share plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 impl Cli {
@@ -52,9 +58,11 @@ impl Cli {
             Command::Search(search) => search.execute(out),
             Command::Add(add) => add.execute(out),
             Command::Remove(remove) => remove.execute(out),
+            Command::Serve(serve) => serve.execute(out),
             Command::Eval(eval) => eval.execute(out),
             Command::Ablate(ablate) => ablate.execute(out),
             Command::Plugin(plugin) => plugin.execute(out),
+            Command::Completions(completions) => completions.execute(out),
         }?;
         Ok(out.flush()?)
     }

@@ -12,6 +12,7 @@ use super::search::print_answer;
 use super::settings::Settings;
 use crate::pipeline;
 use crate::recipe::Recipe;
+use crate::report;
 use crate::retriever::{Retriever, Search, Store};
 use crate::terminal::{note, printable, spoken};
 
@@ -38,14 +39,18 @@ impl Run {
         let folder = &run.recipe.out;
         let store = Store::claim(folder)?;
         note("\nStages");
-        store.publish(&run.train(&store)?)?;
+        let manifest = run.train(&store)?;
+        store.publish(&manifest)?;
         note(format!("\nSaved the retriever in {} after {}.\n", folder.display(), spoken(start.elapsed())));
 
         let mut retriever = Retriever::open(folder, &run.backend)?;
-        match &test_set {
-            Some(test_set) => print_comparison(out, &test_set.compare(&mut retriever, test_set.levels()[0])?)?,
+        let comparison = test_set.map(|tests| tests.compare(&mut retriever, tests.levels()[0])).transpose()?;
+        let report = report::write(&run.recipe, &manifest, retriever.corpus(), comparison.as_ref())?;
+        match &comparison {
+            Some(comparison) => print_comparison(out, comparison)?,
             None => writeln!(out, "Its quality is unmeasured: this run had no test queries.")?,
         }
+        writeln!(out, "The run's report is {}", printable(&report.to_string_lossy()))?;
         let query = sample_query(&retriever);
         let at = if folder == Path::new("retriever") {
             String::new()
@@ -55,6 +60,7 @@ impl Run {
         writeln!(out, "\nA sample search:\n  gr search{at} -k 3 {}\n", quoted(&query))?;
         print_answer(out, &retriever.search(&[&query], &Search { k: 3, ..Search::default() })?[0])?;
         writeln!(out, "\nNext:\n  gr search{at} \"your question\"")?;
+        writeln!(out, "  gr serve{at}")?;
         Ok(writeln!(
             out,
             "  gr eval{at} FILE    (on each line: a query, a tab, and the id of the document that answers it)"

@@ -13,8 +13,10 @@ use super::Saved;
 use crate::corpus::{Filter, Query, read_queries};
 use crate::error::bad_input;
 use crate::files::unreadable;
+use crate::report::{cut, one_line};
 use crate::retriever::{self, Answer, System};
-use crate::terminal::{note, printable, steers};
+use crate::serve::inert_json;
+use crate::terminal::{note, printable};
 
 #[derive(Args)]
 pub struct Search {
@@ -127,19 +129,4 @@ pub fn print_answer(out: &mut dyn Write, answer: &Answer) -> Result<()> {
         writeln!(out, "    {}", cut(hit.text, EXCERPT_WIDTH))?;
     }
     Ok(())
-}
-
-fn cut(text: &str, width: usize) -> String {
-    console::truncate_str(&one_line(text), width, "…").into_owned()
-}
-
-fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
-}
-
-/// JSON escapes C0 controls alone, and a terminal obeys a few more.
-fn inert_json(value: &impl Serialize) -> Result<String> {
-    let escaped = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    let json = serde_json::to_string(value)?;
-    Ok(if json.contains(steers) { json.chars().map(escaped).collect() } else { json })
 }

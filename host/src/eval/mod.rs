@@ -1,6 +1,7 @@
 //! How good is it?
 
 mod metrics;
+mod misses;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -9,9 +10,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use metrics::holds_fact;
+pub use misses::{Miss, Passage};
 
 use crate::corpus::{Corpus, Judgements, Query, judged_queries};
-use crate::retriever::{Retriever, Search, System};
+use crate::retriever::{Answer, Hit, Retriever, Search, System};
 use crate::terminal::{Progress, note};
 
 /// Test queries, each with the documents that answer it.
@@ -30,11 +32,22 @@ pub enum Level {
 pub type Scores = Vec<Vec<f64>>;
 
 /// Systems side by side, in percent.
+#[derive(Serialize)]
 pub struct Comparison {
     pub level: Level,
     pub queries: usize,
     pub metrics: &'static [&'static str],
     pub systems: Vec<(&'static str, Vec<f64>)>,
+    /// The full system's worst.
+    pub misses: Vec<Miss>,
+}
+
+/// One system's answer to a test query, and its value for each metric.
+struct Judged<'a> {
+    query: &'a Query,
+    judgements: &'a Judgements,
+    hits: Vec<Hit<'a>>,
+    scores: Vec<f64>,
 }
 
 impl Level {
@@ -78,20 +91,25 @@ impl TestSet {
     }
 
     pub fn score(&self, retriever: &Retriever, system: System, level: Level) -> Result<Scores> {
-        let judged: Vec<_> =
+        Ok(self.judge(retriever, system, level)?.into_iter().map(|judged| judged.scores).collect())
+    }
+
+    fn judge<'a>(&'a self, retriever: &'a Retriever, system: System, level: Level) -> Result<Vec<Judged<'a>>> {
+        let asked: Vec<_> =
             self.0.iter().filter(|(query, _)| level == Level::Document || !query.evidence.is_empty()).collect();
         let search = Search { k: metrics::DEPTH, system, per_document: level == Level::Document, ..Search::default() };
         let answers =
-            retriever.search(&judged.iter().map(|(query, _)| query.text.as_str()).collect::<Vec<_>>(), &search)?;
-        let scores = judged.into_iter().zip(answers).map(|((query, judgements), answer)| match level {
-            Level::Passage => {
-                metrics::by_passage(&query.evidence, &answer.hits.iter().map(|hit| hit.text).collect::<Vec<_>>())
-            }
-            Level::Document => {
-                metrics::by_document(judgements, &answer.hits.iter().map(|hit| hit.doc_id).collect::<Vec<_>>())
-            }
+            retriever.search(&asked.iter().map(|(query, _)| query.text.as_str()).collect::<Vec<_>>(), &search)?;
+        let judged = asked.into_iter().zip(answers).map(|((query, judgements), Answer { hits, .. })| {
+            let scores = match level {
+                Level::Passage => {
+                    metrics::by_passage(&query.evidence, &Vec::from_iter(hits.iter().map(|hit| hit.text)))
+                }
+                Level::Document => metrics::by_document(judgements, &Vec::from_iter(hits.iter().map(|hit| hit.doc_id))),
+            };
+            Judged { query, judgements, hits, scores }
         });
-        Ok(scores.collect())
+        Ok(judged.collect())
     }
 
     /// BM25, the model before and after each stage, and the full system.
@@ -104,11 +122,16 @@ impl TestSet {
         systems.extend(retriever.has_preference_stage().then_some(("stage 2, unguided", System::Unguided)));
         systems.push(("full system", System::Full));
         let progress = Progress::new("evaluate", systems.len());
-        let mut comparison = Comparison { level, queries: 0, metrics: level.metrics(), systems: Vec::new() };
+        let mut comparison =
+            Comparison { level, queries: 0, metrics: level.metrics(), systems: Vec::new(), misses: Vec::new() };
         for (name, system) in systems {
             // Three large models might not fit at once.
             retriever.unload();
-            let scores = self.score(retriever, system, level)?;
+            let judged = self.judge(retriever, system, level)?;
+            if system == System::Full {
+                comparison.misses = misses::worst(&judged, retriever.corpus());
+            }
+            let scores: Scores = judged.into_iter().map(|judged| judged.scores).collect();
             comparison.queries = scores.len();
             comparison.systems.push((name, percentages(&scores)));
             progress.advance(1);
