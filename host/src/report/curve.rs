@@ -26,19 +26,18 @@ pub fn of_stages(stage: impl Fn(&str) -> Option<PathBuf>) -> Result<Vec<Curve>> 
     let mut curves = Vec::new();
     for (stored, name) in [("supervised", "Stage 1, supervised"), ("preference", "Stage 2, preference")] {
         if let Some(folder) = stage(stored) {
-            curves.extend(Curve::new(name, &read_json::<Vec<f64>>(&folder.join("losses.json"))?));
+            curves.push(Curve::new(name, &read_json::<Vec<f64>>(&folder.join("losses.json"))?));
         }
     }
     Ok(curves)
 }
 
 impl Curve {
-    fn new(name: &'static str, losses: &[f64]) -> Option<Self> {
-        let (steps, window) = (losses.len(), losses.len().div_ceil(MOST_POINTS).max(1));
+    fn new(name: &'static str, losses: &[f64]) -> Self {
+        let (steps, window) = (losses.len(), losses.len().div_ceil(MOST_POINTS));
         let means: Vec<f64> =
             losses.chunks(window).map(|run| run.iter().sum::<f64>().abs() / run.len() as f64).collect();
-        let averaged = if window > 1 { format!(", in means of {window} steps") } else { String::new() };
-        let caption = format!("{:.2} to {:.2}{averaged}", means.first()?, means.last()?);
+        let caption = if window > 1 { format!("in means of {window} steps") } else { "at each step".into() };
 
         let highest = means.iter().copied().fold(0.001, f64::max);
         let gap = round_up(highest / 5.0);
@@ -46,13 +45,13 @@ impl Curve {
         let y = |loss: f64| HEIGHT * (1.0 - loss / (gaps * gap));
         let x = |point: usize| WIDTH * steps.min(point * window) as f64 / steps as f64;
         let ticks = (0..=gaps as u32).map(|tick| f64::from(tick) * gap);
-        Some(Self {
+        Self {
             name,
             caption,
             steps,
             points: (1..).zip(means).map(|(point, loss)| (x(point), y(loss))).collect(),
             ticks: ticks.map(|loss| (y(loss).round(), format!("{loss:.places$}"))).collect(),
-        })
+        }
     }
 }
 
@@ -67,7 +66,7 @@ mod tests {
     use super::*;
 
     fn check(losses: &[f64], labels: &[&str], points: usize) {
-        let curve = Curve::new("", losses).unwrap();
+        let curve = Curve::new("", losses);
         assert_eq!(curve.ticks.iter().map(|(_, label)| label).collect::<Vec<_>>(), labels);
         assert_eq!((curve.points.len(), curve.points[points - 1].0), (points, WIDTH));
         assert!(curve.points.iter().all(|(_, y)| (0.0..=HEIGHT).contains(y)));
