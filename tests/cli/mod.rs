@@ -125,7 +125,7 @@ pub static NEWS: LazyLock<(Project, Outcome)> = LazyLock::new(|| {
     (project, outcome)
 });
 
-/// Every file under `folder` but the report, which alone may depend on test queries.
+/// Every file under `folder`, but for a report with test queries: it alone may depend on them.
 pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
@@ -135,11 +135,15 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
                     .into_iter()
                     .map(|(path, bytes)| (Path::new(&entry.file_name()).join(path), bytes)),
             );
-        } else if entry.file_name() != gr::report::REPORT {
+        } else if !reports_test_queries(&entry.path()) {
             files.insert(entry.file_name().into(), fs::read(entry.path()).unwrap());
         }
     }
     files
+}
+
+fn reports_test_queries(file: &Path) -> bool {
+    file.ends_with(gr::report::REPORT) && fs::read_to_string(file).unwrap().contains("Worst misses")
 }
 
 impl Outcome {
