@@ -2,15 +2,18 @@
 
 use std::ops::Range;
 
-use unicode_segmentation::UnicodeSegmentation;
+use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
+
+const LONGEST_WORD_BYTES: usize = 48;
 
 /// Spans of at most `words` words that cover the text in order. A sentence is cut only when it
 /// is longer than a chunk.
 pub fn chunks(text: &str, words: usize) -> Vec<Range<usize>> {
     let mut chunks: Vec<Range<usize>> = Vec::new();
     let mut room = 0;
+    let unspaced = text.len() > LONGEST_WORD_BYTES * (1 + text.matches(' ').count());
     for sentence in sentences(text) {
-        for piece in word_spans(text, sentence).chunks(words) {
+        for piece in word_spans(text, sentence, unspaced).chunks(words) {
             let span = piece[0].start..piece[piece.len() - 1].end;
             match chunks.last_mut() {
                 Some(chunk) if piece.len() <= room => chunk.end = span.end,
@@ -58,18 +61,23 @@ fn ends_in_abbreviation(sentence: &str) -> bool {
     word.len() <= 3 && letters.next().is_some_and(char::is_uppercase) && letters.all(char::is_lowercase)
 }
 
-/// Runs of text between spaces. A long run, as in Chinese or Thai, counts as several words.
-fn word_spans(text: &str, within: Range<usize>) -> Vec<Range<usize>> {
-    const LONGEST_WORD_BYTES: usize = 48;
+/// Runs of text between spaces. A long run, as in Chinese or Thai, counts as several words, and
+/// so does a short sentence in a text that is `unspaced` as a whole.
+fn word_spans(text: &str, within: Range<usize>, unspaced: bool) -> Vec<Range<usize>> {
     const BYTES_FOR_A_WORD: usize = 5;
     let mut spans = Vec::new();
     for run in text[within].split_whitespace() {
         let mut start = run.as_ptr().addr() - text.as_ptr().addr();
         let end = start + run.len();
-        let step =
-            if run.len() > LONGEST_WORD_BYTES && !run.is_ascii() { BYTES_FOR_A_WORD } else { LONGEST_WORD_BYTES };
+        let is_phrase = (unspaced || run.len() > LONGEST_WORD_BYTES) && !run.is_ascii();
+        let step = if is_phrase { BYTES_FOR_A_WORD } else { LONGEST_WORD_BYTES };
         while start < end {
-            let cut = text.ceil_char_boundary((start + step).min(end));
+            let mut cut = text.ceil_char_boundary((start + step).min(end));
+            // A Thai vowel or tone mark stays with its letter.
+            while unspaced && cut < end && GraphemeCursor::new(cut, end, true).is_boundary(&text[..end], 0) == Ok(false)
+            {
+                cut = text.ceil_char_boundary(cut + 1);
+            }
             spans.push(start..cut);
             start = cut;
         }
@@ -102,6 +110,17 @@ mod tests {
     #[test]
     fn text_without_spaces_is_cut_too() {
         check(&"山".repeat(20), 5, &[&"山".repeat(10), &"山".repeat(10)]);
+    }
+
+    #[test]
+    fn short_sentences_without_spaces_count_by_their_length() {
+        check(&"今天下雨了。".repeat(4), 6, &["今天下雨了。今天下雨了。"; 2]);
+        check("He left 東京都庁舎 early.", 4, &["He left 東京都庁舎 early."]);
+    }
+
+    #[test]
+    fn a_letter_keeps_its_marks() {
+        check(&"ที่".repeat(6), 3, &["ที่ที่ที่"; 2]);
     }
 
     proptest! {
