@@ -23,10 +23,10 @@ fn a_bad_corpus() {
     check_corpus(format!("{DESKS}{{\"id\": \"cut\", \"te"), &["line 5 is not a JSON object"]);
     check_corpus(
         format!("{DESKS}\n{}", DESKS.lines().nth(1).unwrap()),
-        &["lines 2 and 6 both have the id \"bread\"", "own id"],
+        &["line 2 and line 6 both have the id \"bread\"", "own id"],
     );
     check_corpus("{\"id\": 1, \"article\": \"x\"}", &["line 1 has no \"text\"", "article"]);
-    check_corpus("{\"id\": [1], \"text\": \"x\"}", &["on line 1, \"id\" is not text"]);
+    check_corpus("{\"id\": [1], \"text\": \"x\"}", &["in line 1, \"id\" is not text"]);
     check_corpus(b"{\"text\": \"ok\"}\n{\"text\": \"caf\xe9\"}", &["line 2 is not UTF-8"]);
     check(&Project::new(), &["absent.jsonl"], &["absent.jsonl", "check the path"]);
 }

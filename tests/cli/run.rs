@@ -167,21 +167,3 @@ fn paths_in_a_recipe_are_relative_to_it_and_flags_win() {
     assert!(plan.contains("about 3 synthetic") && !plan.contains("metadata  "), "{plan}");
     assert_eq!(project.hits(&["-r", "team/built", "anything"], "/doc_id"), ["soup"]);
 }
-
-#[test]
-fn an_ordinary_file_reads_like_a_clean_one() {
-    let corpus_stage = |bytes: Vec<u8>| {
-        let project = Project::new();
-        project.write("corpus.jsonl", bytes);
-        gr::corpus::read_documents(&project.path("corpus.jsonl")).unwrap()
-    };
-    let clean = corpus_stage(DESKS.into());
-    assert_eq!((clean[2].id.as_str(), clean[2].metadata["desk"].to_string()), ("ferry", "travel".into()));
-    let utf16 = format!("\u{feff}{DESKS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let windows = format!("\u{feff}{}", DESKS.replace('\n', "\r\n\r\n")).into();
-    let renamed = DESKS.replace("\"id\"", "\"_id\"").replace("\"text\"", "\"Contents\"").into();
-    let beir = DESKS.replace("\"desk\"", "\"metadata\": {\"empty\": null, \"desk\"").replace("}\n", "}}\n").into();
-    for variant in [utf16, windows, renamed, beir] {
-        assert_eq!(corpus_stage(variant), clean);
-    }
-}

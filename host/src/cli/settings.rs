@@ -1,9 +1,13 @@
 //! The flags that make up a recipe.
 
+mod input;
+
 use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
+
+pub use input::InputFlags;
 
 use crate::recipe::Layer;
 
@@ -11,7 +15,7 @@ const PROJECT_FILE: &str = "gr.toml";
 
 #[derive(Args)]
 pub struct Settings {
-    /// A JSONL file or a BEIR folder [default: `corpus` in ./gr.toml]
+    /// A JSONL, JSON, CSV, TSV or Parquet file, or a folder of documents [default: `corpus` in ./gr.toml]
     corpus: Option<String>,
     /// Add a plugin: a built-in's name or a .wasm file
     #[arg(long, value_name = "PLUGIN")]
@@ -46,6 +50,8 @@ pub struct Settings {
     /// Train on this many documents, chosen at random
     #[arg(long, value_name = "N")]
     sample: Option<u32>,
+    #[command(flatten)]
+    input: InputFlags,
 }
 
 impl Settings {
@@ -78,6 +84,7 @@ impl Settings {
                 .chain(lists)
                 .map(|(key, value): (_, toml::Value)| Layer::of(format!("--{key}"), key, value)),
         );
+        layers.extend(self.input.layers());
         for assignment in &self.set {
             layers.push(Layer::assignment(assignment)?);
         }

@@ -1,9 +1,18 @@
 //! What are the documents and their units?
 
 mod chunk;
+mod dates;
+mod entry;
 mod filter;
+mod folder;
+mod guard;
+mod input;
+mod join;
+mod judgements;
+mod notices;
 mod queries;
-mod read;
+mod record;
+mod table;
 mod value;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +24,9 @@ use serde::{Deserialize, Serialize};
 
 pub use chunk::{chunks, sentences};
 pub use filter::{Filter, Test};
-pub use queries::{Judgements, Query, judged_queries, read_queries};
-pub use read::read_documents;
+pub use input::{DateOrder, DecimalMark, Input, read_documents};
+pub use judgements::{Judgements, judged_queries};
+pub use queries::{Query, read_queries};
 pub use value::{Scalar, Value};
 
 use crate::files::{read_jsonl, write_jsonl};

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::REPLIES;
 use super::changes::Changes;
 use super::estimate::Estimate;
-use crate::corpus::{Corpus, Document, judged_queries, read_documents};
+use crate::corpus::{Corpus, Document, judged_queries};
 use crate::error::bad_input;
 use crate::eval::TestSet;
 use crate::model::Pretrained;
@@ -44,7 +44,7 @@ impl Run {
         Store::check(&recipe.out)?;
         let backend = Backend::named(&recipe.device)?;
         let changes = Changes::published(&recipe.out)?;
-        let (documents, amended) = changes.apply(read_documents(path)?)?;
+        let (documents, amended) = changes.apply(recipe.input.read(path)?)?;
         let view = View::new(Corpus::new(sample(documents, &recipe), recipe.units.words()));
 
         let plugins = load_plugins(&recipe)?;

@@ -76,6 +76,7 @@ impl Layer {
         for (key, value) in &mut table {
             let values = match (key.as_str(), value) {
                 (key, Value::Table(fields)) if MODELS.contains(&key) => fields.get_mut("name").into_iter().collect(),
+                ("input", Value::Table(fields)) => fields.get_mut("metadata").into_iter().collect(),
                 ("plugins", Value::Array(plugins)) => plugins.iter_mut().collect(),
                 (key, value) if MODELS.contains(&key) || ["corpus", "out", "recipe"].contains(&key) => vec![value],
                 _ => Vec::new(),
@@ -83,7 +84,7 @@ impl Layer {
             for value in values {
                 // Built-ins and hub ids are no paths, so a name is one only if it is there.
                 let is_path = |name: &&str| {
-                    matches!(key.as_str(), "corpus" | "out")
+                    matches!(key.as_str(), "corpus" | "input" | "out")
                         || name.ends_with(".wasm") && !name.contains("://")
                         || exists_as(key, folder, name)
                 };

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::Layer;
 
+use crate::corpus::Input;
 use crate::model::ModelSettings;
 use crate::plugin::Limits;
 use crate::retriever::SearchSettings;
@@ -20,6 +21,8 @@ use crate::writer::WriterSettings;
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub corpus: Option<PathBuf>,
+    #[serde(default)]
+    pub input: Input,
     pub out: PathBuf,
     pub plugins: Vec<String>,
     pub effort: Effort,
