@@ -51,6 +51,7 @@ fn the_order_of_day_and_month_is_never_guessed() {
     check(&["01/02/2024", "01/31/2024"], "", json!(["2024-01-02", "2024-01-31"]));
     check_refused(column(&["01/01/2024", "01/02/2024"], ""), &["line 3", "\"01/02/2024\"", "--dates day-first"]);
     check_refused(column(&["31/01/2024", "01/31/2024"], ""), &["line 3", "no date with the day first"]);
+    check(&["2019-01-03", "1/4/19", "2019-01-05"], "", json!(["2019-01-03", "1/4/19", "2019-01-05"]));
     check_refused(column(&["31/01/24"], ""), &["two digits"]);
     check(&["01/02/2024", "1/2/24"], "dates = 'month-first'", json!(["2024-01-02", "2024-01-02"]));
     check(&["01/02/2024"], "ignore = ['field']", json!([null]));

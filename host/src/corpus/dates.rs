@@ -8,6 +8,7 @@ use jiff::civil::Time;
 use jiff::fmt::strtime::BrokenDownTime;
 
 use super::entry::Entry;
+use super::notices::Notices;
 use super::record::Place;
 use super::{DateOrder, Input, Scalar, Value};
 use crate::files::unreadable;
@@ -43,7 +44,7 @@ struct Readings {
 }
 
 /// Respells the fields in which at least half of the values are dates. ISO dates stay as they are.
-pub fn respell(path: &Path, entries: &mut [Entry], input: &Input) -> Result<()> {
+pub fn respell(path: &Path, entries: &mut [Entry], input: &Input, notices: &mut Notices) -> Result<()> {
     let mut fields: BTreeMap<&str, Vec<(&Place, &mut Scalar)>> = BTreeMap::new();
     for Entry { place, metadata, .. } in entries {
         for (field, value) in metadata.iter_mut().filter(|(field, _)| !input.leaves_alone(field)) {
@@ -81,7 +82,14 @@ pub fn respell(path: &Path, entries: &mut [Entry], input: &Input) -> Result<()> 
                     .filter(|date| Some(date) == month_first.as_ref())
                     .ok_or_else(|| refuse("could have the day or the month first", choose)),
             };
-            *scalar = Scalar::Text(date?);
+            match date {
+                // A few strays among ISO dates are no reason to refuse a corpus.
+                Err(_) if 2 * already_iso > count => {
+                    let reason = format!("Unclear dates in {field:?}, kept as text ({choose})");
+                    notices.add(reason, format!("{place}: {:?}", scalar.to_string()));
+                }
+                date => *scalar = Scalar::Text(date?),
+            }
         }
     }
     Ok(())

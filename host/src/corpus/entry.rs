@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value as Json;
 
+use super::notices::Notices;
 use super::record::{Fields, ID_KEYS, Place, Record, TEXT_KEYS, TITLE_KEYS, is_among};
 use super::table::{Table, give_types};
 use super::{Input, Metadata, Scalar, Value, dates};
@@ -51,7 +52,7 @@ impl Input {
 }
 
 impl Entry {
-    pub fn all(path: &Path, records: Vec<Record>, input: &Input) -> Result<Vec<Self>> {
+    pub fn all(path: &Path, records: Vec<Record>, input: &Input, notices: &mut Notices) -> Result<Vec<Self>> {
         const HINT: &str = "name the one that holds the text with --text-column";
         let keys = input.keys();
         let lacking = |key: &&&str| !records.iter().any(|record| record.text.is_some() || has(record, &[key]));
@@ -73,7 +74,7 @@ impl Entry {
             Ok(Self { place: record.place, id, title, text, metadata: metadata(record.fields) })
         };
         let mut entries = records.into_iter().map(entry).collect::<Result<Vec<_>>>()?;
-        dates::respell(path, &mut entries, input)?;
+        dates::respell(path, &mut entries, input, notices)?;
         Ok(entries)
     }
 }

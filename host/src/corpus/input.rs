@@ -68,7 +68,7 @@ impl Input {
             true => folder::records(path, self.metadata.as_deref(), notices)?,
             false => self.records(path, &[])?,
         };
-        let mut entries = Entry::all(path, records, self)?;
+        let mut entries = Entry::all(path, records, self, notices)?;
         if let Some(table) = &self.metadata {
             join::add_fields(&mut entries, path, table, self, notices)?;
         }

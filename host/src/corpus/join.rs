@@ -33,7 +33,7 @@ pub fn add_fields(
     }
     let names = Names::of(entries);
     let mut rows_of: Vec<Option<Place>> = vec![None; entries.len()];
-    for (row, path) in Entry::all(table, records, input)?.into_iter().zip(paths) {
+    for (row, path) in Entry::all(table, records, input, notices)?.into_iter().zip(paths) {
         let by_path = path.is_some();
         let name = path.map(|path| within(corpus, &path)).or(row.id.clone()).unwrap_or_default();
         let at = match *names.find(&name) {
