@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
 
 /// Whether a character could steer a terminal: C0 and C1 controls, DEL and bidirectional overrides.
-pub fn steers(c: char) -> bool {
+fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -23,6 +24,23 @@ pub fn printable(text: &str) -> String {
         }
     }
     safe
+}
+
+/// A user's text with its spaces evened out and its control characters spelled out.
+pub fn one_line(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+/// [`one_line`], in at most `width` columns.
+pub fn cut(text: &str, width: usize) -> String {
+    console::truncate_str(&one_line(text), width, "…").into_owned()
+}
+
+/// JSON escapes C0 controls alone, and a terminal obeys a few more.
+pub fn inert_json(value: &impl Serialize) -> serde_json::Result<String> {
+    let escaped = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let json = serde_json::to_string(value)?;
+    Ok(if json.contains(steers) { json.chars().map(escaped).collect() } else { json })
 }
 
 /// Prints a line to stderr. A closed stderr is no reason to stop a run.

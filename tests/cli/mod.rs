@@ -143,7 +143,7 @@ pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 fn reports_test_queries(file: &Path) -> bool {
-    file.ends_with(gr::report::REPORT) && fs::read_to_string(file).unwrap().contains("Worst misses")
+    file.ends_with(gr::pipeline::REPORT) && fs::read_to_string(file).unwrap().contains("Worst misses")
 }
 
 impl Outcome {

@@ -7,6 +7,7 @@ embed them, and the median time of one hybrid query.
 import argparse
 import time
 from pathlib import Path
+from typing import TypeAlias
 
 import bm25s
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from saved import Saved, print_median_time
 from sentence_transformers import SentenceTransformer
 
-Scores = NDArray[np.float32]
+Scores: TypeAlias = NDArray[np.float32]
 
 
 def spread_evenly(scores: Scores) -> Scores:

@@ -13,10 +13,8 @@ use super::Saved;
 use crate::corpus::{Filter, Query, read_queries};
 use crate::error::bad_input;
 use crate::files::unreadable;
-use crate::report::{cut, one_line};
 use crate::retriever::{self, Answer, System};
-use crate::serve::inert_json;
-use crate::terminal::{note, printable};
+use crate::terminal::{cut, inert_json, note, one_line, printable};
 
 #[derive(Args)]
 pub struct Search {

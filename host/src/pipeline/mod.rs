@@ -11,6 +11,7 @@ mod update;
 
 use anyhow::Result;
 
+pub use outputs::{LOSSES, QUERIES};
 pub use prepare::Run;
 pub use stages::training_queries;
 pub use update::{Added, Update};
@@ -24,6 +25,8 @@ use crate::retriever::{Manifest, Store};
 
 /// The folder, in a retriever's, of everything that a writer has replied.
 const REPLIES: &str = "replies";
+/// Its name in a retriever's folder. It quotes the corpus.
+pub const REPORT: &str = "report.html";
 
 impl Run {
     /// The whole pipeline. A stage that `store` already holds is not run again.

@@ -11,6 +11,7 @@ use super::bindings::identifiers::Identifier;
 use super::sandbox::call;
 use super::writer::Answers;
 use super::{Interface, Plugins, View, Writer, records};
+use crate::terminal::one_line;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -53,7 +54,7 @@ fn texts(unit: usize, identifier: Identifier) -> Result<Option<Vec<String>>> {
     const LONGEST: usize = 2000;
     let Identifier::Text(texts) = identifier else { return Ok(None) };
     let mut seen = HashSet::new();
-    let tidied = texts.iter().map(|text| records::tidy(text));
+    let tidied = texts.iter().map(|text| one_line(text));
     let texts: Vec<_> = tidied.filter(|text| !text.is_empty() && seen.insert(text.to_lowercase())).collect();
     ensure!(!texts.is_empty(), "it gave unit {unit} no identifier");
     ensure!(

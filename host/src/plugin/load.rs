@@ -17,7 +17,7 @@ use super::catalog::Catalog;
 use super::compile::compile;
 use super::limits::Limits;
 use super::log::Log;
-use super::sandbox::{Sandbox, State, call, guest, one_line};
+use super::sandbox::{Sandbox, State, call, guest, safe_to_show};
 use super::{Interface, built_in, built_ins};
 use crate::error::bad_input;
 
@@ -89,10 +89,10 @@ impl Plugin {
     /// `settings` is keyed by plugin name, and the plugin gets the table under its own.
     pub fn configure(self, settings: &toml::Table) -> Result<Self> {
         let misconfigured = |cause: &str| {
-            let known = one_line(&Vec::from_iter(self.known_settings()).join("; "));
+            let known = safe_to_show(&Vec::from_iter(self.known_settings()).join("; "));
             let hint =
                 if known.is_empty() { "it takes no settings".into() } else { format!("its settings are: {known}") };
-            bad_input(format!("cannot configure the plugin {}", self.name()), one_line(cause), hint)
+            bad_input(format!("cannot configure the plugin {}", self.name()), safe_to_show(cause), hint)
         };
         let settings = own_settings(settings, &self.description).map_err(|cause| misconfigured(&cause.to_string()))?;
         let needs = self.sandbox().and_then(|mut sandbox| {
@@ -188,7 +188,7 @@ impl Plugin {
     }
 
     pub(super) fn unusable(&self, cause: impl Display, hint: &str) -> anyhow::Error {
-        bad_input(format!("cannot use the plugin {}", self.name()), one_line(&cause.to_string()), hint)
+        bad_input(format!("cannot use the plugin {}", self.name()), safe_to_show(&cause.to_string()), hint)
     }
 }
 
@@ -198,7 +198,7 @@ pub fn is_plugin_name(name: &str) -> bool {
 }
 
 fn refuse(source: &str, cause: impl Display, hint: &str) -> anyhow::Error {
-    bad_input(format!("cannot load the plugin {source}"), one_line(&format!("{cause:#}")), hint)
+    bad_input(format!("cannot load the plugin {source}"), safe_to_show(&format!("{cause:#}")), hint)
 }
 
 fn read(path: &str, limits: &Limits) -> Result<Vec<u8>> {
@@ -226,7 +226,7 @@ fn check_signatures(sandbox: &mut Sandbox, interfaces: &[Interface]) -> Result<(
 fn checked(description: Description) -> Result<Description> {
     let Description { name, version, summary, settings } = description;
     ensure!(is_plugin_name(&name), "its name {name:?} is not 1 to 64 of a-z, 0-9, - and _");
-    Ok(Description { name, version: one_line(&version), summary: one_line(&summary), settings })
+    Ok(Description { name, version: safe_to_show(&version), summary: safe_to_show(&summary), settings })
 }
 
 fn own_settings(all: &toml::Table, description: &Description) -> Result<String> {

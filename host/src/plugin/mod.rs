@@ -36,7 +36,7 @@ pub use limits::Limits;
 pub use load::{Plugin, is_plugin_name};
 pub use negatives::Ranked;
 pub use queries::{Stage, SyntheticQuery};
-pub use sandbox::one_line;
+pub use sandbox::safe_to_show;
 pub use writer::{Prompt, Reply, Writer};
 
 use crate::corpus::Corpus;

@@ -12,6 +12,7 @@ use super::writer::Answers;
 use super::{Interface, Plugins, View, Writer, records};
 use crate::corpus::Corpus;
 use crate::seed;
+use crate::terminal::one_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -71,7 +72,7 @@ impl Plugins {
 }
 
 fn checked(Query { text, kind, positives }: Query, corpus: &Corpus, plugin: &str) -> Result<SyntheticQuery> {
-    let (text, positives) = (records::tidy(&text), records::units(corpus, positives)?);
+    let (text, positives) = (one_line(&text), records::units(corpus, positives)?);
     ensure!(!text.is_empty(), "it gave an empty query");
     ensure!(!positives.is_empty(), "it gave a query that no unit answers");
     Ok(SyntheticQuery { text, kind: records::label(kind)?, positives, plugin: plugin.into() })

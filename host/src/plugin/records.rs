@@ -5,9 +5,8 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 
 use super::bindings::types;
-use super::sandbox::one_line;
+use super::sandbox::safe_to_show;
 use crate::corpus::{Corpus, Document, Metadata, Scalar, sentences};
-use crate::terminal::printable;
 
 /// Beyond this, an `f64` cannot tell whole numbers apart.
 const EXACT: f64 = (1u64 << 53) as f64;
@@ -55,7 +54,7 @@ pub fn scalar(value: types::Value) -> Result<Scalar> {
         ),
         types::Value::Date(day) => {
             let day = Scalar::Text(day);
-            ensure!(day.date().is_some(), "it gave the date \"{}\", not YYYY-MM-DD", one_line(&day.to_string()));
+            ensure!(day.date().is_some(), "it gave the date \"{}\", not YYYY-MM-DD", safe_to_show(&day.to_string()));
             day
         }
     })
@@ -75,14 +74,9 @@ pub fn units(corpus: &Corpus, indices: Vec<u32>) -> Result<Vec<usize>> {
     indices.into_iter().filter(|&index| seen.insert(index)).map(real).collect()
 }
 
-/// Text on one line, with single spaces and nothing that could steer a terminal.
-pub fn tidy(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
-}
-
 /// The name of a new field or of a kind of query.
 pub fn label(text: String) -> Result<String> {
-    let plain = (1..=200).contains(&text.len()) && one_line(&text) == text;
-    ensure!(plain, "it gave the name \"{}\", which is empty, too long or unprintable", one_line(&text));
+    let plain = (1..=200).contains(&text.len()) && safe_to_show(&text) == text;
+    ensure!(plain, "it gave the name \"{}\", which is empty, too long or unprintable", safe_to_show(&text));
     Ok(text)
 }

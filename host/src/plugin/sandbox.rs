@@ -102,11 +102,11 @@ fn limited<T>(
             }
             (_, cause) => cause,
         };
-        anyhow!(one_line(&cause))
+        anyhow!(safe_to_show(&cause))
     })
 }
 
 /// A plugin's own words, made safe to put in an error.
-pub fn one_line(text: &str) -> String {
+pub fn safe_to_show(text: &str) -> String {
     printable(shortened(text)).replace('\n', " ")
 }

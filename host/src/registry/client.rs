@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 use super::{Reference, credentials};
 use crate::error::bad_input;
-use crate::plugin::one_line;
+use crate::plugin::safe_to_show;
 use crate::writer::leaves_this_machine;
 
 pub struct Client<'a> {
@@ -98,7 +98,7 @@ impl<'a> Client<'a> {
     pub fn accepted(&self, response: Response) -> Result<Response> {
         let (status, errors) = (response.status, response.json());
         let message = errors["errors"][0]["message"].as_str().map(|text| format!(" ({text})")).unwrap_or_default();
-        let cause = one_line(&format!("the registry answered {status}{message}"));
+        let cause = safe_to_show(&format!("the registry answered {status}{message}"));
         match status.as_u16() {
             200..300 => Ok(response),
             401 | 403 => {

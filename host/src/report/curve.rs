@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::files::read_json;
+use crate::pipeline::LOSSES;
 
 pub const WIDTH: f64 = 380.0;
 pub const HEIGHT: f64 = 180.0;
@@ -26,7 +27,7 @@ pub fn of_stages(stage: impl Fn(&str) -> Option<PathBuf>) -> Result<Vec<Curve>> 
     let mut curves = Vec::new();
     for (stored, name) in [("supervised", "Stage 1, supervised"), ("preference", "Stage 2, preference")] {
         if let Some(folder) = stage(stored) {
-            curves.push(Curve::new(name, &read_json::<Vec<f64>>(&folder.join("losses.json"))?));
+            curves.push(Curve::new(name, &read_json::<Vec<f64>>(&folder.join(LOSSES))?));
         }
     }
     Ok(curves)

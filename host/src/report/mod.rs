@@ -11,16 +11,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use minijinja::context;
 
-pub use page::{STYLE, cut, one_line};
+pub use page::STYLE;
 
 use crate::corpus::Corpus;
 use crate::eval::Comparison;
+use crate::pipeline::REPORT;
 use crate::recipe::Recipe;
 use crate::retriever::Manifest;
 use crate::terminal::counted;
-
-/// Its name in a retriever's folder. It quotes the corpus.
-pub const REPORT: &str = "report.html";
 
 /// Writes the report of the run that `manifest` ends, and returns its path. It holds no time and no
 /// path of the folder, so the same run gives the same bytes. The caller holds the folder's lock.

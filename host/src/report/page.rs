@@ -3,7 +3,7 @@
 use anyhow::Result;
 use minijinja::{Environment, Value, context, escape_formatter};
 
-use crate::terminal::printable;
+use crate::terminal::cut;
 
 /// The look that the report and the search page share.
 pub const STYLE: &str = include_str!("style.css");
@@ -20,14 +20,4 @@ pub fn render(values: Value) -> Result<String> {
     });
     // The name's ending turns on HTML escaping.
     Ok(templates.render_named_str("report.html", include_str!("report.html"), context! { style => STYLE, ..values })?)
-}
-
-/// [`one_line`], in at most `width` columns.
-pub fn cut(text: &str, width: usize) -> String {
-    console::truncate_str(&one_line(text), width, "…").into_owned()
-}
-
-/// A user's text with its spaces evened out and its control characters spelled out.
-pub fn one_line(text: &str) -> String {
-    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::corpus::Corpus;
 use crate::eval::Passage;
 use crate::files::read_jsonl;
+use crate::pipeline::QUERIES;
 use crate::plugin::SyntheticQuery;
 use crate::recipe::Recipe;
 use crate::seed;
@@ -31,7 +32,7 @@ pub fn of_stages(stage: impl Fn(&str) -> Option<PathBuf>, recipe: &Recipe, corpu
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (number, stored) in [(1, "queries"), (2, "hard-queries")] {
         let Some(folder) = stage(stored) else { continue };
-        for SyntheticQuery { text, kind, positives, plugin } in read_jsonl(&folder.join("queries.jsonl"))? {
+        for SyntheticQuery { text, kind, positives, plugin } in read_jsonl(&folder.join(QUERIES))? {
             groups.entry((number, kind, plugin)).or_default().push((text, positives[0]));
         }
     }

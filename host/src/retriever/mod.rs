@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
-pub use manifest::Manifest;
+pub use manifest::{MANIFEST, Manifest};
 pub use search::{Answer, Hit, Inferred, Search, SearchSettings, System};
 pub use store::{Stage, Store, digest, file_digest};
 

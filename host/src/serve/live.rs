@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::fields::{Field, describe};
 use super::metrics::Metrics;
 use crate::nn::Backend;
-use crate::retriever::{Retriever, Search, file_digest};
+use crate::retriever::{MANIFEST, Retriever, Search, file_digest};
 use crate::terminal::{counted, note};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
@@ -85,7 +85,7 @@ impl Loaded {
 
 /// Every change to a retriever ends by replacing its manifest.
 fn version(folder: &Path) -> Option<String> {
-    file_digest(&folder.join("retriever.json")).ok()
+    file_digest(&folder.join(MANIFEST)).ok()
 }
 
 fn watch(live: &Weak<Live>) {

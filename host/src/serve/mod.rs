@@ -24,7 +24,6 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
 pub use access::Access;
-pub use json::inert_json;
 
 use self::live::Live;
 use self::metrics::Metrics;

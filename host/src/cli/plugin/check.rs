@@ -11,7 +11,7 @@ use super::trial::{Answer, Trial};
 use crate::cli::settings::Settings;
 use crate::corpus::{Corpus, read_documents};
 use crate::error::bad_input;
-use crate::plugin::{Interface, Plugins, Prompt, View, one_line};
+use crate::plugin::{Interface, Plugins, Prompt, View, safe_to_show};
 use crate::recipe::Recipe;
 use crate::registry;
 use crate::terminal::counted;
@@ -90,7 +90,7 @@ impl Check {
         trial.plugins.0[0].limits.batch = usual;
 
         let varies = |cause: String| {
-            anyhow!("{}; a result may depend only on its own item and that item's seed", one_line(&cause))
+            anyhow!("{}; a result may depend only on its own item and that item's seed", safe_to_show(&cause))
                 .context(format!("the {interface} of the plugin {} vary between calls", trial.plugins.0[0].name()))
         };
         if prompts != prompts_again {
@@ -129,6 +129,6 @@ fn prompt_lines(Prompt { text, temperature, max_tokens, .. }: &Prompt) -> Vec<St
 
 /// A plugin's text never starts a line, so it cannot pass for the verdict.
 fn indented<'a>(heading: &str, lines: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let lines = lines.map(|line| format!("    {}", one_line(line)));
-    [format!("  {}", one_line(heading))].into_iter().chain(lines).collect()
+    let lines = lines.map(|line| format!("    {}", safe_to_show(line)));
+    [format!("  {}", safe_to_show(heading))].into_iter().chain(lines).collect()
 }

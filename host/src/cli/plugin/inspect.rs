@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::print;
-use crate::plugin::{Limits, Plugin, built_ins, one_line};
+use crate::plugin::{Limits, Plugin, built_ins, safe_to_show};
 
 pub fn list(out: &mut dyn Write, limits: &Limits) -> Result<()> {
     built_ins().try_for_each(|name| {
@@ -26,8 +26,8 @@ pub fn inspect(out: &mut dyn Write, plugin: &Plugin) -> Result<()> {
         ("imports", plugin.imports_and_exports().0),
     ];
     for (label, lines) in rows {
-        print(out, &format!("{label:12}{}", one_line(lines.first().map_or("none", String::as_str))))?;
-        lines.iter().skip(1).try_for_each(|line| print(out, &format!("{:12}{}", "", one_line(line))))?;
+        print(out, &format!("{label:12}{}", safe_to_show(lines.first().map_or("none", String::as_str))))?;
+        lines.iter().skip(1).try_for_each(|line| print(out, &format!("{:12}{}", "", safe_to_show(line))))?;
     }
     Ok(())
 }

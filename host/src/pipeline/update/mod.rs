@@ -20,7 +20,7 @@ use crate::plugin::View;
 use crate::retriever::{Manifest, Store, digest, open_view};
 
 /// What lies beside the stages and may quote a document. A reply does not say which one it is about.
-const QUOTING: [&str; 2] = [super::REPLIES, "report.html"];
+const QUOTING: [&str; 2] = [super::REPLIES, super::REPORT];
 
 /// A retriever that is held for writing.
 pub struct Update<'a> {
