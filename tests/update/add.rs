@@ -153,3 +153,15 @@ fn bad_input_changes_nothing() {
     project.refuses(&["add", "new.jsonl"], &["is writing to it"]);
     assert!(saved(&project) == before && !project.path("nowhere").exists());
 }
+
+#[test]
+fn added_documents_are_read_as_the_runs_were() {
+    let project = Project::new();
+    project.write("first.csv", "id,story,secret,desk\na,The ferry is late.,x,travel\nb,Rye dough is sticky.,y,food\n");
+    project.ok(&["run", "first.csv", "--text-column", "story", "--ignore-field", "secret"]);
+    project.write("more.csv", "id,story,secret,desk,draft\nc,Moorings are taxed.,z,politics,yes\n");
+    project.ok(&["add", "more.csv", "--ignore-field", "draft"]);
+    let hit = &project.lines(&["search", "moorings", "--where", "desk=politics"])[0]["hits"][0];
+    assert_eq!(hit["text"], "Moorings are taxed.");
+    assert_eq!(hit["metadata"], serde_json::json!({"desk": "politics"}));
+}

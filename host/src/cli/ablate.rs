@@ -15,7 +15,7 @@ use crate::eval::TestSet;
 use crate::pipeline::Run;
 use crate::recipe::{Layer, Recipe};
 use crate::retriever::Store;
-use crate::terminal::{note, printable};
+use crate::terminal::{counted, note, printable};
 
 #[derive(Args)]
 pub struct Ablate {
@@ -65,7 +65,7 @@ impl Ablate {
         // A row that cannot run should say so now, and not after the rows before it.
         rows.iter().try_for_each(|row| row.prepare(&layers, 0).map(drop))?;
         base.announce()?;
-        note(format!("\nRows, each at most one such run for each of {} seeds", self.seeds));
+        note(format!("\nRows, each about one such run, with {}", counted(self.seeds as usize, "seed")));
         rows.iter().for_each(|row| note(format!("  {:13}{}", row.group, row.name)));
         if self.dry_run {
             return Ok(());

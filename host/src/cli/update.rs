@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::Saved;
-use crate::corpus::read_documents;
+use super::settings::InputFlags;
 use crate::nn::Backend;
 use crate::pipeline::{Added, Update};
 use crate::terminal::{counted, spoken};
@@ -19,6 +19,8 @@ pub struct Add {
     saved: Saved,
     /// The documents. Each replaces any that has its id
     corpus: PathBuf,
+    #[command(flatten)]
+    input: InputFlags,
     /// The model that answers plugins' prompts, for a retriever that was made with one
     #[arg(long, env = "GR_WRITER", hide_env_values = true)]
     writer: Option<String>,
@@ -42,7 +44,7 @@ impl Add {
         let (update, writer) =
             (Update::open(&self.saved.retriever, &backend)?, self.writer.filter(|name| !name.is_empty()));
         let Added { new, replaced, unchanged } =
-            update.add(read_documents(&self.corpus)?, writer.as_deref(), &self.set)?;
+            update.add(&self.corpus, self.input.layers(), writer.as_deref(), &self.set)?;
         let (new, took) = (counted(new, "document"), spoken(start.elapsed()));
         Ok(writeln!(out, "Added {new} and replaced {replaced} in {took}; {unchanged} unchanged.")?)
     }

@@ -9,7 +9,7 @@ use clap::{Args, FromArgMatches};
 use super::print;
 use super::trial::{Answer, Trial};
 use crate::cli::settings::Settings;
-use crate::corpus::{Corpus, read_documents};
+use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::plugin::{Interface, Plugins, Prompt, View, safe_to_show};
 use crate::recipe::Recipe;
@@ -20,7 +20,7 @@ use crate::terminal::counted;
 pub struct Check {
     /// A built-in's name, a .wasm file or oci://REGISTRY/NAME:TAG
     plugin: String,
-    /// A JSONL file or a BEIR folder [default: `corpus` in ./gr.toml]
+    /// A file or a folder of documents [default: `corpus` in ./gr.toml]
     #[arg(long)]
     corpus: Option<String>,
     /// Show how it parses this query. May be repeated
@@ -39,7 +39,7 @@ impl Check {
         let recipe = self.recipe()?;
         let hint = "add --corpus FILE, or set `corpus` in gr.toml";
         let corpus = recipe.corpus.as_ref().ok_or_else(|| bad_input("cannot check", "no corpus is named", hint))?;
-        let view = View::new(Corpus::new(read_documents(corpus)?, recipe.units.words()));
+        let view = View::new(Corpus::new(recipe.input.read(corpus)?, recipe.units.words()));
 
         let start = Instant::now();
         let plugin = registry::open(&self.plugin, &recipe.limits.with_environment()?)?.configure(&recipe.options)?;

@@ -17,6 +17,7 @@ use crate::error::bad_input;
 use crate::model::Revision;
 use crate::nn::Backend;
 use crate::plugin::View;
+use crate::recipe::Layer;
 use crate::retriever::{Manifest, Store, digest, open_view};
 
 /// What lies beside the stages and may quote a document. A reply does not say which one it is about.
@@ -60,9 +61,11 @@ impl<'a> Update<'a> {
         Ok(Self { folder, backend, store, old, corpus, changes })
     }
 
-    /// A document replaces the one with its id. `settings` are `KEY=VALUE`.
-    pub fn add(mut self, documents: Vec<Document>, writer: Option<&str>, settings: &[String]) -> Result<Added> {
-        let strategies = Strategies::open(self.folder, &self.old, writer, settings, self.backend)?;
+    /// A document replaces the one with its id. `input` changes how the corpus is read, and
+    /// `settings` are `KEY=VALUE`.
+    pub fn add(mut self, corpus: &Path, input: Vec<Layer>, writer: Option<&str>, settings: &[String]) -> Result<Added> {
+        let strategies = Strategies::open(self.folder, &self.old, input, writer, settings, self.backend)?;
+        let documents = strategies.recipe.input.read(corpus)?;
         let (given, documents) = (documents.len(), self.unknown(documents));
         let ids: HashSet<&String> = documents.iter().map(|document| &document.id).collect();
         let stays: Vec<bool> =

@@ -15,8 +15,8 @@ use crate::terminal::note;
 use crate::writer::StoredWriter;
 
 /// The settings that the folder gives. None of them can name a path, a model or a server.
-const KEPT: [&str; 7] =
-    ["effort", "seed", "units", "examples", "supervised", "model.tokens_at_once", "model.checkpointing"];
+const KEPT: [&str; 8] =
+    ["input", "effort", "seed", "units", "examples", "supervised", "model.tokens_at_once", "model.checkpointing"];
 
 pub struct Strategies {
     pub recipe: Recipe,
@@ -28,22 +28,28 @@ impl Strategies {
     pub fn open(
         folder: &Path,
         manifest: &Manifest,
+        input: Vec<Layer>,
         writer: Option<&str>,
         settings: &[String],
         backend: &Backend,
     ) -> Result<Self> {
         let origin = format!("the settings in {}", folder.display());
-        let made_with = Recipe::deserialize(&manifest.recipe)
+        let mut made_with = Recipe::deserialize(&manifest.recipe)
             .map_err(|cause| bad_input(format!("cannot use {origin}"), cause, "train the retriever again"))?;
+        // The run's table of metadata is a path.
+        made_with.input.metadata = None;
         let all = toml::Value::try_from(&made_with)?;
         let kept = |key: &str| {
             Some(Layer::of(&origin, key, key.split('.').try_fold(&all, |table, name| table.get(name))?.clone()))
         };
-        let mut layers: Vec<Layer> = KEPT.into_iter().filter_map(kept).collect();
+        let mut layers: Vec<Layer> = KEPT.into_iter().filter_map(kept).chain(input).collect();
         for assignment in settings {
             layers.push(allowed(assignment)?);
         }
         let mut recipe = Recipe::from_layers(&layers)?;
+        // A field that the run left out stays out, whatever else this update leaves out.
+        recipe.input.ignore.append(&mut made_with.input.ignore);
+        recipe.input.ignore.dedup();
 
         if made_with.writer.name.or(made_with.identifier_writer.and_then(|writer| writer.name)).is_some() {
             recipe.writer.name = writer.map(String::from);
