@@ -30,9 +30,6 @@ struct Args {
     steps: usize,
     #[arg(long, default_value = "auto")]
     device: String,
-    /// Use the fused CUDA forms
-    #[arg(long)]
-    fused: bool,
     #[arg(long)]
     bf16_weights: bool,
     #[arg(long)]
@@ -59,8 +56,7 @@ fn config(shape: &str) -> Result<Config> {
 }
 
 fn run(args: &Args) -> Result<()> {
-    let (backend, config) =
-        (if args.fused { Backend::cuda_fused(0)? } else { Backend::named(&args.device)? }, config(&args.shape)?);
+    let (backend, config) = (Backend::named(&args.device)?, config(&args.shape)?);
     let (encoder, free_before) = (config.family == Family::Bert, backend.free_memory()?);
     let mut random = gr::seed::generator(0, "tokens", 0);
     // An encoder picks one atomic identifier; a decoder takes its loss on every token.

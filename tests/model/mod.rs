@@ -116,9 +116,9 @@ fn trie(sequences: &[Vec<u32>], softmax: Softmax) -> Head {
 
 /// Every backend here, with the relative error that its arithmetic allows.
 fn backends() -> impl Iterator<Item = (Backend, f32)> {
-    // Without a GPU, f16 is what shows that the portable forms take narrow activations.
+    // A GPU gives the portable forms narrow activations, and f16 is the CPU's stand-in for those.
     let narrow = Backend { dtype: DType::F16, ..Backend::portable() };
-    let rounded = [Backend::cpu(), narrow].into_iter().chain(Backend::named("cuda")).chain(Backend::cuda_fused(0));
+    let rounded = [Backend::cpu(), narrow].into_iter().chain(Backend::named("cuda"));
     [(Backend::portable(), 2e-4), (Backend::cpu_f32(), 2e-4)].into_iter().chain(rounded.map(|backend| (backend, 8e-2)))
 }
 

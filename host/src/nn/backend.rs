@@ -46,20 +46,14 @@ impl Backend {
         Self { device: Device::Cpu, ops: &Portable, dtype: DType::F32 }
     }
 
-    /// The portable forms, because the fused ones have yet to pass their tests on a GPU.
-    fn cuda(ordinal: usize) -> candle_core::Result<Self> {
-        Ok(Self { ops: &Portable, ..Self::cuda_fused(ordinal)? })
-    }
-
-    /// The fused CUDA forms, for their tests and the benchmark.
     #[cfg(feature = "cuda")]
-    pub fn cuda_fused(ordinal: usize) -> candle_core::Result<Self> {
+    fn cuda(ordinal: usize) -> candle_core::Result<Self> {
         let ops = super::ops::cuda::Cuda::get(ordinal)?;
         Ok(Self { device: ops.device.clone(), ops, dtype: DType::BF16 })
     }
 
     #[cfg(not(feature = "cuda"))]
-    pub fn cuda_fused(_ordinal: usize) -> candle_core::Result<Self> {
+    fn cuda(_ordinal: usize) -> candle_core::Result<Self> {
         Err(candle_core::Error::NotCompiledWithCudaSupport)
     }
 

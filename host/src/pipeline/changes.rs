@@ -16,7 +16,7 @@ use crate::terminal::counted;
 const STAGE: &str = "changes";
 const FILE: &str = "changes.json";
 /// How the ids of documents that have none of their own start.
-const PLACES: [&str; 2] = ["line-", "row-"];
+const PLACE: &str = "line-";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
@@ -119,8 +119,7 @@ impl Changes {
 
 /// The document's id. If that only says where it stood in its file, then one made from its text.
 pub fn lasting_id(Document { id, title, text, .. }: &Document) -> String {
-    let is_place = |start: &str| id.strip_prefix(start).is_some_and(|place| place.parse::<usize>().is_ok());
-    match PLACES.into_iter().any(is_place) {
+    match id.strip_prefix(PLACE).is_some_and(|place| place.parse::<usize>().is_ok()) {
         true => format!("text-{}", &hidden(&format!("{title}\0{text}"))[..16]),
         false => id.clone(),
     }

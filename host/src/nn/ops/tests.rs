@@ -54,7 +54,7 @@ fn check(op: impl Fn(&mut Case) -> Outputs) {
     let expected = run(Backend::portable());
     let on_host = |x: &Tensor| x.to_dtype(DType::F32).unwrap().to_device(&Device::Cpu).unwrap();
     // Atomic identifiers pass f32 activations, on a GPU too.
-    let gpus = Backend::cuda_fused(0).into_iter().flat_map(|gpu| [Backend { dtype: DType::F32, ..gpu.clone() }, gpu]);
+    let gpus = Backend::named("cuda").into_iter().flat_map(|gpu| [Backend { dtype: DType::F32, ..gpu.clone() }, gpu]);
     for backend in [Backend::cpu(), Backend::cpu_f32()].into_iter().chain(gpus) {
         let tolerance = if backend.dtype == DType::F32 { 2e-5 } else { 1e-2 };
         let (outputs, repeated) = (run(backend.clone()), run(backend.clone()));
@@ -211,7 +211,7 @@ fn norms_of_many_rows_and_of_wide_rows() {
 #[test]
 fn tiny_updates_to_bf16_weights_count_on_average() {
     // Only a GPU stores weights in bf16; without one, this checks the portable form.
-    let Backend { ops, device, .. } = Backend::cuda_fused(0).unwrap_or(Backend::portable());
+    let Backend { ops, device, .. } = Backend::named("cuda").unwrap_or(Backend::portable());
     let ones = || Tensor::ones((500, 400), DType::BF16, &device).unwrap();
     let mut weight = Parameter::new("weight", ones());
     weight.gradient = Some(ones());

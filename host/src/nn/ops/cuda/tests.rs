@@ -43,7 +43,7 @@ fn pass(backend: &Backend, family: &str, precision: Precision, lora: Option<Lora
 
 #[test]
 fn a_whole_pass_matches_the_portable_form_and_repeats_exactly() -> Result<()> {
-    let (gpu, narrow) = (Backend::cuda_fused(0)?, Some(Lora { rank: 3, alpha: 1.0 }));
+    let (gpu, narrow) = (Backend::named("cuda")?, Some(Lora { rank: 3, alpha: 1.0 }));
     for (family, precision, lora) in [
         ("bert", Precision::F32, None),
         ("llama", Precision::F32, None),
@@ -55,7 +55,8 @@ fn a_whole_pass_matches_the_portable_form_and_repeats_exactly() -> Result<()> {
         assert!(actual == pass(&gpu, family, precision, lora)?, "{family} in {precision:?} varies");
         for (index, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
             let squared_error: f32 = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
-            let error = (squared_error / expected.iter().map(|x| x * x).sum::<f32>()).sqrt();
+            // The output embeddings take no part, so their gradient is 0.
+            let error = (squared_error / expected.iter().map(|x| x * x).sum::<f32>().max(f32::MIN_POSITIVE)).sqrt();
             assert!(error < 0.04, "output {index} of {family} in {precision:?} with {lora:?} is off by {error}");
         }
     }
@@ -64,7 +65,7 @@ fn a_whole_pass_matches_the_portable_form_and_repeats_exactly() -> Result<()> {
 
 #[test]
 fn what_a_kernel_would_misread_is_refused() -> Result<()> {
-    let Backend { ops, device, .. } = Backend::cuda_fused(0)?;
+    let Backend { ops, device, .. } = Backend::named("cuda")?;
     let table = Tensor::zeros((4, 8), DType::F32, &device)?;
     assert!(ops.gather(&table, &[3]).is_ok());
     assert!(ops.gather(&table, &[4]).is_err());
