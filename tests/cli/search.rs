@@ -77,6 +77,16 @@ fn an_inferred_constraint_raises_its_matches_and_hides_nothing() {
 }
 
 #[test]
+fn the_guide_ignores_the_words_of_a_constraint() {
+    let project = Project::new();
+    let article = |id: &str, text: &str| json!({"id": id, "text": text, "leaning": "left"});
+    let (wordy, apt) = (article("wordy", "Liberal coverage, liberal coverage."), article("apt", "Rents are rising."));
+    project.write("corpus.jsonl", format!("{wordy}\n{apt}"));
+    project.ok(&["run", "--plugin", "allsides", "--set", "search.guide=1000"]);
+    assert_eq!(project.hits(&["liberal coverage of rents"], "/doc_id"), ["apt", "wordy"]);
+}
+
+#[test]
 fn a_strict_field_hides_what_misses_it() {
     let project = Project::new();
     project.ok(&["run", "--set", "search.strict=['desk']"]);

@@ -18,3 +18,10 @@ pub fn shortfall<'a>(parts: &'a [Part], metadata: &Metadata, settings: &SearchSe
     };
     parts.iter().map(of_part).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
 }
+
+/// The query without the words that name its constraints. The guide would look for them in passages,
+/// where "the left" is seldom a leaning.
+pub fn subject(query: &str, parts: &[Part]) -> String {
+    let is_named = |at: usize| parts.iter().flat_map(|part| &part.constraints).any(|named| named.words.contains(&at));
+    query.char_indices().map(|(at, c)| if is_named(at) { ' ' } else { c }).collect()
+}

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::inferred::shortfall;
+use super::inferred::{shortfall, subject};
 use super::{Retriever, Trained};
 use crate::corpus::{Filter, Metadata};
 use crate::decode::{Found, Request, best_units, decode};
@@ -162,7 +162,10 @@ impl Retriever {
             _ => 0.0,
         };
         if guide > 0.0 {
-            bonus.iter_mut().zip(self.view.lexicon.scores(query)).for_each(|(bonus, bm25)| *bonus += guide * bm25);
+            bonus
+                .iter_mut()
+                .zip(self.view.lexicon.scores(&subject(query, parts)))
+                .for_each(|(bonus, bm25)| *bonus += guide * bm25);
         }
         bonus
     }
