@@ -1,24 +1,18 @@
 """transformers' `generate` with a prefix function, over a keyword retriever's own weights and identifiers."""
 
-import argparse
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from safetensors.torch import load_file
-from saved import Saved, print_median_time
+from saved import Saved, print_median_time, search_arguments
 
 BEAM = 10
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("retriever", type=Path)
-    parser.add_argument("queries", type=Path)
-    parser.add_argument("--count", type=int, default=100, help="how many of the queries to answer")
-    arguments = parser.parse_args()
+    arguments = search_arguments(__doc__)
     saved = Saved(arguments.retriever)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(saved.model)
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(saved.model, dtype=torch.bfloat16)

@@ -1,5 +1,6 @@
 """Reads a retriever's folder, so that a peer can be given the very job that gr had."""
 
+import argparse
 import json
 import statistics
 import time
@@ -11,6 +12,14 @@ from typing import Any
 def read_lines(path: Path) -> list[Any]:
     with path.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def search_arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("retriever", type=Path)
+    parser.add_argument("queries", type=Path)
+    parser.add_argument("--count", type=int, default=100, help="how many of the queries to answer")
+    return parser.parse_args()
 
 
 def print_median_time(name: str, search: Callable[[str], object], queries: Path, count: int) -> None:

@@ -4,9 +4,7 @@ Indexes the units of a retriever, so that both sides work on the same passages. 
 embed them, and the median time of one hybrid query.
 """
 
-import argparse
 import time
-from pathlib import Path
 from typing import TypeAlias
 
 import bm25s
@@ -14,7 +12,7 @@ import numpy as np
 import Stemmer
 import torch
 from numpy.typing import NDArray
-from saved import Saved, print_median_time
+from saved import Saved, print_median_time, search_arguments
 from sentence_transformers import SentenceTransformer
 
 Scores: TypeAlias = NDArray[np.float32]
@@ -27,11 +25,7 @@ def spread_evenly(scores: Scores) -> Scores:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("retriever", type=Path)
-    parser.add_argument("queries", type=Path)
-    parser.add_argument("--count", type=int, default=100, help="how many of the queries to answer")
-    arguments = parser.parse_args()
+    arguments = search_arguments(__doc__)
     saved = Saved(arguments.retriever)
     contexts, stemmer = saved.contexts(), Stemmer.Stemmer("english")
 
