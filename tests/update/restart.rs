@@ -73,7 +73,10 @@ fn a_run_that_is_killed_at_random_ends_as_an_unbroken_one() {
     for (seed, (project, settings)) in (0..).zip(kinds) {
         let (unbroken, broken, run) = (project(), project(), [&LONG, settings].concat());
         unbroken.ok(&run);
-        let logs = persevere(&broken, &[&run[..], &EVERY_STEP].concat(), seed);
+        // Random stops alone could all miss the training.
+        let run = [&run[..], &EVERY_STEP].concat();
+        stop(&broken, &run, "KILL", || !checkpoints(&broken).is_empty());
+        let logs = persevere(&broken, &run, seed);
         assert!(logs.contains("stage 1 goes on from its checkpoint"), "{logs}");
         assert!(saved(&broken) == saved(&unbroken), "{logs}");
     }
