@@ -22,6 +22,11 @@ pub fn unreadable(path: &Path, cause: impl std::fmt::Display, hint: impl std::fm
     bad_input(format!("cannot read {}", path.display()), cause, hint)
 }
 
+/// The error for a retriever's file that is not as it was saved.
+pub fn damaged(path: &Path, cause: impl std::fmt::Display) -> anyhow::Error {
+    unreadable(path, cause, "replace the file with a whole copy, or repeat the `gr run` that made the retriever")
+}
+
 /// Opens a user's file, unless it has more than `most_bytes`.
 pub fn open_within(path: &Path, most_bytes: u64) -> Result<File> {
     let file = File::open(path).map_err(|cause| unreadable(path, cause, "check the path"))?;

@@ -36,6 +36,10 @@ pub use self::{
 #[doc(hidden)]
 pub mod ablate;
 #[doc(hidden)]
+pub mod arrays;
+#[doc(hidden)]
+pub mod best;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod corpus;

@@ -9,7 +9,7 @@ fn metric(lines: &[Value], system: &str, metric: &str) -> f64 {
 #[test]
 fn systems_stand_side_by_side_and_training_helps() {
     // The tiny model knows no language, so it is asked in the documents' own words.
-    let documents = gr::corpus::read_documents(example().as_ref()).unwrap();
+    let documents = crate::input::read_documents(example().as_ref()).unwrap();
     let opening = |document: &gr::corpus::Document| {
         format!("{}\t{}\n", &document.text[gr::corpus::sentences(&document.text)[0].clone()], document.id)
     };

@@ -11,7 +11,7 @@ fn all_queries() -> String {
 
 #[test]
 fn hits_are_distinct_real_and_the_same_alone_or_in_a_batch() {
-    let (project, documents) = (&NEWS.0, gr::corpus::read_documents(example().as_ref()).unwrap());
+    let (project, documents) = (&NEWS.0, crate::input::read_documents(example().as_ref()).unwrap());
     let documents: HashMap<_, _> = documents.iter().map(|document| (document.id.as_str(), document)).collect();
     let answers = project.lines(&["search", "--queries", &all_queries(), "-k", "20"]);
     assert_eq!(answers.len(), 60);

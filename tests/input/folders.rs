@@ -1,10 +1,10 @@
 use std::fs;
 use std::path::Path;
 
-use gr::corpus::{Document, Input, read_documents};
+use gr::corpus::{Document, Input};
 use serde_json::json;
 
-use super::{check_plan, check_refused, clean, from_windows, read, saved};
+use super::{check_plan, check_refused, clean, from_windows, read, read_documents, saved};
 use crate::cli::Project;
 
 const FIELDS: &str = "id;desk;date;price;code;tags;title

@@ -1,8 +1,8 @@
 use std::fs::File;
 
-use gr::corpus::{read_documents, read_queries};
+use gr::corpus::read_queries;
 
-use super::{check_plan, check_refused, read};
+use super::{check_plan, check_refused, read, read_documents};
 use crate::cli::Project;
 
 /// A file of zeros that takes no room on the disk.

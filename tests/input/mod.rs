@@ -7,9 +7,9 @@ mod settings;
 mod tables;
 mod values;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use gr::corpus::{Document, Input, read_documents};
+use gr::corpus::{Document, Input};
 use gr::error::BadInput;
 
 use crate::cli::Project;
@@ -61,4 +61,9 @@ fn check_plan(project: &Project, args: &[&str], words: &[&str]) -> String {
 fn from_windows(text: &str) -> [Vec<u8>; 2] {
     let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     [text.encode_utf16().flat_map(u16::to_le_bytes).collect(), text.into()]
+}
+
+/// With the default settings.
+pub fn read_documents(corpus: &Path) -> anyhow::Result<Vec<Document>> {
+    Input::default().read(corpus)
 }

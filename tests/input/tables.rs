@@ -1,9 +1,8 @@
 use std::fs;
 
-use gr::corpus::read_documents;
 use serde_json::{Value, json};
 
-use super::{CSV, check_refused, clean, from_windows, read, saved};
+use super::{CSV, check_refused, clean, from_windows, read, read_documents, saved};
 
 #[track_caller]
 fn check_same(name: &str, contents: impl AsRef<[u8]>) {

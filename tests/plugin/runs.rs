@@ -60,7 +60,7 @@ fn a_retriever_holds_no_link() {
     let user = trained();
     let (folder, outside) = (user.folder.join("retriever"), user.folder.join("outside"));
     let corpus = Manifest::read(&folder).unwrap().stage(&folder, "corpus").unwrap();
-    for path in [folder.join("retriever.json"), folder.join("stages"), corpus.join("documents.jsonl"), corpus] {
+    for path in [folder.join("retriever.json"), folder.join("stages"), corpus.join("corpus.safetensors"), corpus] {
         fs::rename(&path, &outside).unwrap();
         symlink(&outside, &path).unwrap();
         user.gr("search lease", 2, &["symbolic link", path.file_name().unwrap().to_str().unwrap()]);

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{load, news, plugins, view};
 
 fn queries(plugins: &Plugins, view: &View, stage: Stage, count: u32) -> Vec<SyntheticQuery> {
-    plugins.queries(view, &Vec::from_iter(0..view.corpus.units.len()), stage, count, 7, None).unwrap()
+    plugins.queries(view, &Vec::from_iter(0..view.corpus.unit_count()), stage, count, 7, None).unwrap()
 }
 
 fn count(queries: &[SyntheticQuery], test: impl Fn(&SyntheticQuery) -> bool) -> usize {
@@ -73,7 +73,7 @@ fn constraint_queries_name_their_units_metadata() {
         let texts: Vec<&str> = written.iter().map(|query| query.text.as_str()).collect();
         let mut understood = 0;
         for (query, parts) in written.iter().zip(plugin.constraints(&news, &texts).unwrap()) {
-            let metadata = &news.corpus.document_of(query.positives[0]).metadata;
+            let metadata = &news.corpus.document_of(query.positives[0]).metadata();
             understood += usize::from(!parts.is_empty());
             assert!(
                 parts.iter().flat_map(|part| &part.constraints).all(|read| read.filter.matches(metadata)),

@@ -5,13 +5,21 @@ import json
 import statistics
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+from safetensors.numpy import load_file
 
 
 def read_lines(path: Path) -> list[Any]:
     with path.open(encoding="utf-8") as lines:
         return [json.loads(line) for line in lines]
+
+
+def lists(arrays: dict[str, Any], name: str) -> list[Any]:
+    """The lists that lie end to end in one of a file's arrays."""
+    return [arrays[name][start:end] for start, end in pairwise(arrays[f"{name}.starts"])]
 
 
 def search_arguments(description: str | None) -> argparse.Namespace:
@@ -45,12 +53,13 @@ class Saved:
 
     def contexts(self) -> list[str]:
         """Each unit as the model sees it: title, metadata values, passage."""
-        documents, contexts = self.lines("corpus", "documents.jsonl"), []
-        for unit in self.lines("corpus", "units.jsonl"):
-            document = documents[unit["document"]]
-            text = document["text"].encode()[unit["span"]["start"] : unit["span"]["end"]].decode()
-            values = ", ".join(str(value) for value in document["metadata"].values())
-            contexts.append(". ".join(part for part in (document["title"], values, text) if part))
+        arrays = load_file(self.stages["corpus"] / "corpus.safetensors")
+        titles, texts, metadata = (lists(arrays, name) for name in ("titles", "texts", "metadata"))
+        contexts = []
+        for document, (start, end) in zip(arrays["units.documents"], arrays["units.spans"].reshape(-1, 2), strict=True):
+            title, text = titles[document].tobytes().decode(), texts[document][start:end].tobytes().decode()
+            values = ", ".join(str(value) for value in json.loads(metadata[document].tobytes()).values())
+            contexts.append(". ".join(part for part in (title, values, text) if part))
         return contexts
 
     def identifiers(self) -> list[list[int]]:

@@ -31,7 +31,7 @@ pub fn similarities(test_set: &TestSet, corpus: &Corpus, synthetic: &[SyntheticQ
     let mut by_document: HashMap<&str, Vec<(usize, &str)>> = HashMap::new();
     for query in synthetic {
         for &unit in &query.positives {
-            by_document.entry(&corpus.document_of(unit).id).or_default().push((unit, &query.text));
+            by_document.entry(corpus.document_of(unit).id()).or_default().push((unit, &query.text));
         }
     }
     let closest = test_set.0.iter().map(|(query, judgements)| {

@@ -71,9 +71,9 @@ impl Run {
 /// The opening words of a document's title, or of its text.
 fn sample_query(retriever: &Retriever) -> String {
     let corpus = retriever.corpus();
-    let unit = corpus.units.len() / 2;
+    let unit = corpus.unit_count() / 2;
     let words =
-        Some(corpus.document_of(unit).title.trim()).filter(|title| !title.is_empty()).unwrap_or(corpus.text(unit));
+        Some(corpus.document_of(unit).title().trim()).filter(|title| !title.is_empty()).unwrap_or(corpus.text(unit));
     words.split_whitespace().take(8).collect::<Vec<_>>().join(" ").trim_start_matches('-').chars().take(80).collect()
 }
 

@@ -46,11 +46,6 @@ pub enum DecimalMark {
     Comma,
 }
 
-/// Reads a corpus with the default settings.
-pub fn read_documents(corpus: &Path) -> Result<Vec<Document>> {
-    Input::default().read(corpus)
-}
-
 impl Input {
     /// Reads a table, a document or a folder of documents, and lists on stderr what it left out.
     /// In a BEIR folder only `corpus.jsonl` is read, so its queries cannot reach training.

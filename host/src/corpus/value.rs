@@ -6,6 +6,9 @@ use std::fmt::{self, Display};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+/// Beyond this, an `f64` cannot tell whole numbers apart.
+pub const EXACT: f64 = (1u64 << 53) as f64;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Value {
@@ -13,7 +16,7 @@ pub enum Value {
     List(Vec<Scalar>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Scalar {
     Number(serde_json::Number),
@@ -46,6 +49,11 @@ impl Scalar {
         }
     }
 
+    /// A number, unless it is so large that an `f64` cannot tell it from the next whole one.
+    pub(crate) fn exact_number(&self) -> Option<f64> {
+        self.number().filter(|number| matches!(self, Self::Number(_)) && number.abs() < EXACT)
+    }
+
     /// The order of two dates or two numbers. Words have none.
     pub fn order(&self, other: &Self) -> Option<Ordering> {
         match (self.date(), other.date()) {
@@ -70,7 +78,7 @@ impl Scalar {
     }
 }
 
-fn folded(text: &str) -> impl Iterator<Item = char> {
+pub(super) fn folded(text: &str) -> impl Iterator<Item = char> {
     text.trim().chars().flat_map(char::to_lowercase)
 }
 

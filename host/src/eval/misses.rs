@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Judged;
-use crate::corpus::{Corpus, Document};
+use crate::corpus::{Corpus, StoredDocument};
 use crate::retriever::Hit;
 
 const MOST_MISSES: usize = 10;
@@ -27,8 +27,8 @@ pub struct Passage {
 }
 
 impl Passage {
-    pub fn of(document: &Document, text: &str) -> Self {
-        Self { doc_id: document.id.clone(), title: document.title.clone(), text: text.into() }
+    pub fn of(document: StoredDocument, text: &str) -> Self {
+        Self { doc_id: document.id().into(), title: document.title().into(), text: text.into() }
     }
 }
 
@@ -44,10 +44,10 @@ impl Miss {
     fn of(Judged { query, judgements, hits, scores }: &Judged, corpus: &Corpus) -> Self {
         let mut grades = Vec::from_iter(judgements.iter());
         grades.sort_by(|a, b| b.1.total_cmp(a.1));
-        let wanted = |id: &String| match corpus.documents.iter().find(|document| document.id == *id) {
+        let wanted = |id: &String| match corpus.documents().find(|document| document.id() == id) {
             Some(document) => {
-                let fact = query.evidence.iter().find(|fact| super::holds_fact(&document.text, fact));
-                Passage::of(document, fact.unwrap_or(&document.text))
+                let fact = query.evidence.iter().find(|fact| super::holds_fact(document.text(), fact));
+                Passage::of(document, fact.map_or(document.text(), String::as_str))
             }
             None => Passage { doc_id: id.clone(), title: "Not in the retriever".into(), text: String::new() },
         };

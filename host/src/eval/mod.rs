@@ -68,7 +68,7 @@ impl TestSet {
 
     /// Reads a BEIR folder, or a two-column file of queries and document ids.
     pub fn read(collection: &Path, corpus: &Corpus) -> Result<Self> {
-        let ids: HashSet<&str> = corpus.documents.iter().map(|document| document.id.as_str()).collect();
+        let ids: HashSet<&str> = corpus.documents().map(|document| document.id()).collect();
         let judged = judged_queries(collection, "test", |id| ids.contains(id))?;
         let absent: Vec<&String> =
             judged.iter().flat_map(|(_, judged)| judged.keys()).filter(|id| !ids.contains(id.as_str())).collect();

@@ -1,120 +1,126 @@
 //! Which units hold these words, and how rare are they?
 
+mod postings;
 mod terms;
 
-use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
-use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use anyhow::Result;
 
 pub use terms::terms;
 
+use self::postings::Postings;
+use crate::arrays::{Array, ArrayFile, Contents};
+use crate::best::best;
 use crate::corpus::Corpus;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 const FILE: &str = "lexicon.safetensors";
 
-/// A BM25 index over the units' contexts.
+/// A BM25 index over the units' contexts. Its scores lack the constant factor `k1 + 1`.
 pub struct Lexicon {
-    units: usize,
-    /// Sorted. Term `i` has the postings `starts[i]..starts[i + 1]`.
-    terms: Vec<String>,
-    starts: Vec<u32>,
-    holders: Vec<u32>,
-    /// Each posting's term frequency, saturated and normalised for length.
-    strengths: Vec<f32>,
+    postings: Postings,
+    /// For each unit, the count at which a term gives half of its most. It grows with the unit's length.
+    saturations: Array<f32>,
 }
 
 impl Lexicon {
     pub fn new(corpus: &Corpus) -> Self {
-        let units = corpus.units.len();
-        let count = |unit| {
-            let mut counts: HashMap<String, f32> = HashMap::new();
-            terms(&corpus.context(unit)).for_each(|term| *counts.entry(term).or_default() += 1.0);
-            (counts.values().sum(), counts)
-        };
-        let counted: Vec<(f32, HashMap<String, f32>)> = (0..units).into_par_iter().map(count).collect();
-        let mean_length = (counted.iter().map(|(length, _)| f64::from(*length)).sum::<f64>() / units as f64) as f32;
-        let mut postings: BTreeMap<String, Vec<(u32, f32)>> = BTreeMap::new();
-        for (unit, (length, counts)) in (0..).zip(counted) {
-            for (term, count) in counts {
-                let strength = count / (count + K1 * (1.0 - B + B * length / mean_length));
-                postings.entry(term).or_default().push((unit, strength));
-            }
+        let (postings, mut lengths) = (Postings::new(corpus), vec![0f32; corpus.unit_count()]);
+        for (&unit, &count) in postings.holders.items().iter().zip(&*postings.counts) {
+            lengths[unit as usize] += f32::from(count);
         }
-        let mut lexicon = Self { units, terms: vec![], starts: vec![0], holders: vec![], strengths: vec![] };
-        for (term, list) in postings {
-            lexicon.terms.push(term);
-            lexicon.holders.extend(list.iter().map(|posting| posting.0));
-            lexicon.strengths.extend(list.iter().map(|posting| posting.1));
-            lexicon.starts.push(lexicon.holders.len() as u32);
-        }
-        lexicon
+        let mean = (lengths.iter().copied().map(f64::from).sum::<f64>() / lengths.len() as f64) as f32;
+        let saturation = |length: f32| K1 * (1.0 - B + B * length / mean.max(f32::MIN_POSITIVE));
+        Self { postings, saturations: Vec::from_iter(lengths.into_iter().map(saturation)).into() }
     }
 
-    /// Every unit's BM25 score, without the constant factor `k1 + 1`.
-    pub fn scores(&self, query: &str) -> Vec<f32> {
-        let mut scores = vec![0.0; self.units];
-        for term in terms(query) {
-            let postings = self.postings(&term);
-            let rarity = self.rarity(postings.len());
-            for (&unit, strength) in self.holders[postings.clone()].iter().zip(&self.strengths[postings]) {
-                scores[unit as usize] += rarity * strength;
+    /// Every unit's score.
+    pub fn scores(&self, text: &str) -> Vec<f32> {
+        let mut scores = vec![0.0; self.saturations.len()];
+        for term in terms(text) {
+            self.gains(&term).for_each(|(unit, gain)| scores[unit] += gain);
+        }
+        scores
+    }
+
+    /// The scores of these units alone, at a cost that hardly grows with the corpus.
+    pub fn scores_of(&self, text: &str, units: &[usize]) -> Vec<f32> {
+        // A binary search for one unit costs about as much as a walk over this many.
+        const WALKED_FOR_ONE: usize = 16;
+        if WALKED_FOR_ONE * units.len() >= self.saturations.len() {
+            let all = self.scores(text);
+            return units.iter().map(|&unit| all[unit]).collect();
+        }
+        let mut scores = vec![0.0; units.len()];
+        for term in terms(text) {
+            let (holders, counts) = self.postings.of(&term);
+            let rarity = self.rarity(holders.len());
+            for (score, &unit) in scores.iter_mut().zip(units) {
+                if let Ok(at) = holders.binary_search(&(unit as u32)) {
+                    *score += rarity * strength(counts[at], self.saturations[unit]);
+                }
             }
         }
         scores
     }
 
+    /// Up to `count` of the `wanted` units that share the most with a text, best first. Only its
+    /// rarest terms count, as many as a fixed amount of work allows.
+    pub fn closest(&self, text: &str, count: usize, wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        const MOST_POSTINGS: usize = 20_000;
+        let mut terms: Vec<String> = terms(text).collect();
+        terms.sort_by_cached_key(|term| self.holders(term).len());
+        let gains = terms.iter().flat_map(|term| self.gains(term)).take(MOST_POSTINGS);
+        let mut gains: Vec<_> = gains.filter(|&(unit, _)| wanted(unit)).collect();
+        gains.sort_by_key(|&(unit, _)| unit);
+        let sums = gains.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own.iter().map(|(_, gain)| gain).sum()));
+        best(sums, count).into_iter().map(|(unit, _)| unit).collect()
+    }
+
+    /// The units that hold one of [`terms`], in order.
+    pub fn holders(&self, term: &str) -> &[u32] {
+        self.postings.of(term).0
+    }
+
     /// A word's inverse document frequency. A stop word weighs 0.
     pub fn weight(&self, word: &str) -> f32 {
-        terms(word).map(|term| self.rarity(self.postings(&term).len())).fold(0.0, f32::max)
+        terms(word).map(|term| self.rarity(self.holders(&term).len())).fold(0.0, f32::max)
+    }
+
+    /// What the term adds to the score of each unit that holds it.
+    fn gains(&self, term: &str) -> impl Iterator<Item = (usize, f32)> + use<'_> {
+        let ((holders, counts), saturations) = (self.postings.of(term), &*self.saturations);
+        let rarity = self.rarity(holders.len());
+        // Checking at the opening that each holder is a unit would read them all.
+        holders.iter().zip(counts).filter_map(move |(&unit, &count)| {
+            Some((unit as usize, rarity * strength(count, *saturations.get(unit as usize)?)))
+        })
     }
 
     fn rarity(&self, holders: usize) -> f32 {
-        ((self.units as f32 + 1.0) / (holders as f32 + 0.5)).ln()
-    }
-
-    fn postings(&self, term: &str) -> std::ops::Range<usize> {
-        let found = self.terms.binary_search_by(|held| held.as_str().cmp(term));
-        found.map_or(0..0, |at| self.starts[at] as usize..self.starts[at + 1] as usize)
+        ((self.saturations.len() as f32 + 1.0) / (holders as f32 + 0.5)).ln()
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let terms: String = self.terms.iter().flat_map(|term| [term, "\n"]).collect();
-        let arrays: [(&str, Dtype, &[u8]); 4] = [
-            ("terms", Dtype::U8, terms.as_bytes()),
-            ("starts", Dtype::U32, bytemuck::cast_slice(&self.starts)),
-            ("holders", Dtype::U32, bytemuck::cast_slice(&self.holders)),
-            ("strengths", Dtype::F32, bytemuck::cast_slice(&self.strengths)),
-        ];
-        let view = |(name, dtype, bytes): (_, Dtype, _)| {
-            Ok((name, TensorView::new(dtype, vec![8 * <[u8]>::len(bytes) / dtype.bitsize()], bytes)?))
-        };
-        let views = arrays.into_iter().map(view).collect::<Result<Vec<_>>>()?;
-        Ok(safetensors::serialize_to_file(views, None, &folder.join(FILE))?)
+        let Postings { terms, holders, counts } = &self.postings;
+        let contents = Contents::default().lists("terms", terms).lists("holders", holders).array("counts", counts);
+        contents.array("saturations", &self.saturations).save(&folder.join(FILE))
     }
 
     pub fn open(folder: &Path, units: usize) -> Result<Self> {
-        let path = folder.join(FILE);
-        let read = || {
-            let bytes = std::fs::read(&path)?;
-            let file = SafeTensors::deserialize(&bytes)?;
-            let terms: Vec<_> = str::from_utf8(file.tensor("terms")?.data())?.lines().map(String::from).collect();
-            let starts: Vec<u32> = bytemuck::pod_collect_to_vec(file.tensor("starts")?.data());
-            let holders: Vec<u32> = bytemuck::pod_collect_to_vec(file.tensor("holders")?.data());
-            let strengths: Vec<f32> = bytemuck::pod_collect_to_vec(file.tensor("strengths")?.data());
-            let whole = starts.len() == terms.len() + 1
-                && starts.is_sorted()
-                && [holders.len(), strengths.len()] == [starts[terms.len()] as usize; 2]
-                && holders.iter().all(|&unit| (unit as usize) < units);
-            ensure!(whole, "its postings do not fit the corpus");
-            Ok(Self { units, terms, starts, holders, strengths })
-        };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        let file = ArrayFile::open(&folder.join(FILE))?;
+        let (terms, holders, counts) = (file.lists("terms")?, file.lists("holders")?, file.array("counts")?);
+        let saturations = file.array("saturations")?;
+        file.check(terms.count() == holders.count() && counts.len() == holders.items().len())?;
+        file.check(saturations.len() == units)?;
+        Ok(Self { postings: Postings { terms, holders, counts }, saturations })
     }
+}
+
+fn strength(count: u16, saturation: f32) -> f32 {
+    f32::from(count) / (f32::from(count) + saturation)
 }
 
 #[cfg(test)]
@@ -122,10 +128,22 @@ mod tests {
     use super::*;
     use crate::corpus::Document;
 
+    fn document(text: &str) -> Document {
+        Document { id: text.into(), title: "".into(), text: text.into(), metadata: [].into() }
+    }
+
+    #[test]
+    fn a_few_units_score_as_they_do_among_all() {
+        let text = |at: usize| document(&format!("n{} n{} n{} sails", at % 7, at % 11, at % 13));
+        let lexicon = Lexicon::new(&Corpus::new((0..200).map(text).collect(), None));
+        let (query, units) = ("n3 sailing n12 n3 whale", [199, 3, 12, 0]);
+        let all = lexicon.scores(query);
+        assert_eq!(lexicon.scores_of(query, &units), units.map(|unit| all[unit]));
+        assert_eq!(lexicon.closest("n12 n10", 1, |unit| unit > 60), [142]);
+    }
+
     #[test]
     fn scores_are_bm25_after_a_save() {
-        let document =
-            |text: &str| Document { id: text.into(), title: "".into(), text: text.into(), metadata: [].into() };
         let corpus = Corpus::new(["The ferry's ferries sail", "A bridge", "Sailing home"].map(document).into(), None);
         let folder = tempfile::tempdir().unwrap();
         Lexicon::new(&corpus).save(folder.path()).unwrap();

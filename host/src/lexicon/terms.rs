@@ -10,10 +10,14 @@ static STOP_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| stop_words::get("e
 
 /// Lower-case English stems, without stop words. Han characters stand alone.
 pub fn terms(text: &str) -> impl Iterator<Item = String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    text.unicode_words()
-        .flat_map(|word| word.split(['\'', '’', '_', ':']))
-        .map(str::to_lowercase)
-        .filter(|word| !word.is_empty() && !STOP_WORDS.contains(word.as_str()))
-        .map(move |word| stemmer.stem(&word).into_owned())
+    words(text).filter_map(term)
+}
+
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.unicode_words().flat_map(|word| word.split(['\'', '’', '_', ':'])).filter(|word| !word.is_empty())
+}
+
+pub fn term(word: &str) -> Option<String> {
+    let word = word.to_lowercase();
+    (!STOP_WORDS.contains(word.as_str())).then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
 }

@@ -79,7 +79,7 @@ pub fn create(
     let mut transformer = load(config.clone(), &checkpoint, &template.spec, backend, seed)?;
     let rows = identifiers
         .is_none()
-        .then(|| first_rows(&transformer, template, corpus, 0..corpus.units.len(), seed))
+        .then(|| first_rows(&transformer, template, corpus, 0..corpus.unit_count(), seed))
         .transpose()?;
     let rows = rows.map(|rows| Parameter::new(Atomic::ROWS, rows));
     save_parameters(transformer.parameters().map(|parameter| &*parameter).chain(&rows), &folder.join(WEIGHTS))

@@ -43,7 +43,7 @@ impl Revision<'_> {
             write_jsonl(&folder.join(IDENTIFIERS), all)?;
             return copy(weights, &folder.join(WEIGHTS));
         }
-        let (old_rows, new_units) = (Self::rows(weights)?, self.kept.len()..self.corpus.units.len());
+        let (old_rows, new_units) = (Self::rows(weights)?, self.kept.len()..self.corpus.unit_count());
         let mut rows = self.kept_of(&old_rows)?;
         if !new_units.is_empty() {
             let model = blueprint.load(weights, None, old_rows.dim(0)?, self.backend)?;
@@ -57,7 +57,7 @@ impl Revision<'_> {
     /// units' rows come from the end of `source`, and move as far as the others' differ on average.
     pub fn trained(&self, trained: &SealedFile, source: &Path, folder: &Path) -> Result<()> {
         let (kept, source) = (self.kept.len(), Self::rows(&SealedFile::open(&source.join(WEIGHTS), None)?)?);
-        let new = source.narrow(0, kept, self.corpus.units.len() - kept)?;
+        let new = source.narrow(0, kept, self.corpus.unit_count() - kept)?;
         if kept == 0 {
             return write_with_rows(trained, &new, folder);
         }

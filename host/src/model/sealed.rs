@@ -9,8 +9,8 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::files::unreadable;
-use crate::nn::Checkpoint;
+use crate::arrays::map;
+use crate::files::damaged;
 
 /// It finds damage, not forgery, and is fast enough to take at every search.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,18 +47,16 @@ impl Checksum {
 }
 
 impl SealedFile {
-    pub const HINT: &str = "replace the file with a whole copy, or repeat the `gr run` that made the retriever";
-
     /// `expected` is `None` for a file that its caller has just written or checked.
     pub fn open(path: &Path, expected: Option<Checksum>) -> Result<Self> {
-        let file = File::open(path).map_err(|cause| unreadable(path, cause, Self::HINT))?;
+        let file = File::open(path).map_err(|cause| damaged(path, cause))?;
         Ok(Self { path: path.into(), file, expected })
     }
 
     /// The contents, if they are what was saved.
     pub fn bytes(&self) -> Result<Mmap> {
-        let refuse = |cause: String| unreadable(&self.path, cause, Self::HINT);
-        let bytes = Checkpoint::map(&self.file).map_err(|cause| refuse(cause.to_string()))?;
+        let refuse = |cause: String| damaged(&self.path, cause);
+        let bytes = map(&self.file).map_err(|cause| refuse(cause.to_string()))?;
         match self.expected {
             Some(expected) if expected.bytes != bytes.len() => {
                 Err(refuse(format!("it has {} bytes, and was saved with {}", bytes.len(), expected.bytes)))

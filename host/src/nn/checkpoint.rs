@@ -13,6 +13,7 @@ use safetensors::tensor::{TensorInfo, TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::Parameter;
+use crate::arrays;
 use crate::files::unreadable;
 
 /// How matrices, their gradients and their moments are stored. Vectors are always f32.
@@ -47,15 +48,10 @@ const HINT: &str = "download the model again, or check that its config.json belo
 impl Checkpoint {
     pub fn open(shards: &[PathBuf], device: &Device, precision: Precision) -> Result<Self> {
         let map = |path: &PathBuf| {
-            let bytes = File::open(path).and_then(|file| Self::map(&file));
+            let bytes = File::open(path).and_then(|file| arrays::map(&file));
             Ok((path.clone(), bytes.map_err(|cause| unreadable(path, cause, HINT))?))
         };
         Self::mapped(shards.iter().map(map).collect::<Result<_>>()?, device, precision)
-    }
-
-    pub fn map(file: &File) -> std::io::Result<Mmap> {
-        // SAFETY: the hub's cache and a retriever's stages replace files, and never write into them.
-        unsafe { Mmap::map(file) }
     }
 
     /// Where shards hold the same tensor, the last one wins.

@@ -57,13 +57,13 @@ impl Changes {
     }
 
     pub fn add(&mut self, documents: &[Document]) {
-        self.forget(documents.iter());
+        self.forget(documents);
         documents.iter().for_each(|document| drop(self.removed.remove(&hidden(&document.id))));
         self.added.extend_from_slice(documents);
     }
 
-    pub fn remove(&mut self, documents: &[&Document]) {
-        self.forget(documents.iter().copied());
+    pub fn remove(&mut self, documents: &[Document]) {
+        self.forget(documents);
         self.removed.extend(documents.iter().map(|document| (hidden(&lasting_id(document)), hidden(&document.id))));
     }
 
@@ -107,8 +107,8 @@ impl Changes {
         Ok((documents, (unplaced.len() + replaced + left_out > 0).then_some(line)))
     }
 
-    fn forget<'a>(&mut self, documents: impl Iterator<Item = &'a Document>) {
-        let names: HashSet<String> = documents.map(lasting_id).collect();
+    fn forget(&mut self, documents: &[Document]) {
+        let names: HashSet<String> = documents.iter().map(lasting_id).collect();
         self.added.retain(|added| !names.contains(&added.id));
     }
 

@@ -64,7 +64,7 @@ impl Estimate {
         pretrained: &Pretrained,
         backend: &Backend,
     ) -> Result<Self> {
-        let (config, units) = (&pretrained.config, view.corpus.units.len());
+        let (config, units) = (&pretrained.config, view.corpus.unit_count());
         let work = Workload::rehearse(recipe, view, plugins, pretrained)?;
         let atomic = work.identifier_tokens == 0.0;
         let over_vocabulary = recipe.examples.input_loss || !atomic && recipe.model.softmax == Softmax::Vocabulary;
@@ -94,8 +94,7 @@ impl Estimate {
             1.2 * embedded + training * stage_1 * recipe.supervised.epochs as f64 + (1.5 + training / 2.0) * stage_2;
         let operations = 2.0 * passes * (config.layer_weights() + footprint.logits * config.hidden_size) as f64;
 
-        let text: usize = view.corpus.documents.iter().map(|document| document.text.len()).sum();
-        let data = 4.0 * text as f64 + 400.0 * work.queries;
+        let data = 4.0 * view.corpus.text_bytes() as f64 + 400.0 * work.queries;
         Ok(Self {
             atomic,
             queries: work.queries as usize,
@@ -127,7 +126,7 @@ impl Workload {
         // What a writer's question and a list of keywords come to, since no prompt is sent yet.
         const WRITTEN_TOKENS: f64 = 22.0;
         let (corpus, template) = (&view.corpus, &pretrained.template);
-        let sample: Vec<usize> = (0..corpus.units.len()).step_by(corpus.units.len().div_ceil(48)).collect();
+        let sample: Vec<usize> = (0..corpus.unit_count()).step_by(corpus.unit_count().div_ceil(48)).collect();
         let mean_length = |inputs: Vec<Vec<u32>>| inputs.concat().len() as f64 / inputs.len().max(1) as f64;
         let count = recipe.effort.scale(recipe.examples.queries);
         // A plugin may need the writer, or attributes that are not there yet. Its real run reports any other fault.
@@ -141,7 +140,8 @@ impl Workload {
                 WRITTEN_TOKENS,
             ),
         };
-        let first = Corpus { documents: corpus.documents[..1].to_vec(), units: corpus.units[..1].to_vec() };
+        let (document, spans) = corpus.document(0).to_cut();
+        let first = Corpus::from_iter([(document, spans[..1].to_vec())]);
         let identifiers = plugins.identifiers(&View::new(first), recipe.seed, None);
         if let Ok(Identifiers::Text(_)) = identifiers {
             pretrained.require_decoder("text identifiers")?;
@@ -152,7 +152,7 @@ impl Workload {
             (_, Softmax::Vocabulary) => WRITTEN_TOKENS,
         };
         Ok(Self {
-            queries: (queries * corpus.units.len()) as f64 / sample.len() as f64,
+            queries: (queries * corpus.unit_count()) as f64 / sample.len() as f64,
             query_tokens,
             passage_tokens: mean_length(template.passages(sample.iter().map(|&unit| corpus.context(unit)))?),
             identifier_tokens,

@@ -16,19 +16,13 @@ pub const PAIRS: &str = "pairs.jsonl";
 pub const LOSSES: &str = "losses.json";
 
 pub fn with_attributes(plugins: &Plugins, view: &View, seed: u64, writer: Option<&dyn Writer>) -> Result<Corpus> {
-    let mut corpus = Corpus::clone(&view.corpus);
-    for (document, mut more) in corpus.documents.iter_mut().zip(plugins.attributes(view, seed, writer)?) {
-        // The corpus's own values win.
-        more.append(&mut document.metadata);
-        document.metadata = more;
-    }
-    Ok(corpus)
+    Ok(view.corpus.with_attributes(plugins.attributes(view, seed, writer)?))
 }
 
 pub fn save_corpus(View { corpus, lexicon }: &View, folder: &Path) -> Result<String> {
     corpus.save(folder)?;
     lexicon.save(folder)?;
-    Ok(format!("{} in {}", counted(corpus.units.len(), "unit"), counted(corpus.documents.len(), "document")))
+    Ok(format!("{} in {}", counted(corpus.unit_count(), "unit"), counted(corpus.document_count(), "document")))
 }
 
 pub fn save_identifiers(identifiers: &Identifiers, folder: &Path) -> Result<String> {

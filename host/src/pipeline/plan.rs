@@ -12,8 +12,8 @@ impl Run {
         let line = |label: &str, text: String| note(format!("  {label:13}{text}"));
         note("Plan");
         let (documents, units) =
-            (counted(view.corpus.documents.len(), "document"), counted(view.corpus.units.len(), "unit"));
-        line("corpus", format!("{documents}, {units}; {}", view.corpus.fields_hint()));
+            (counted(view.corpus.document_count(), "document"), counted(view.corpus.unit_count(), "unit"));
+        line("corpus", format!("{documents}, {units}; {}", view.corpus.fields().hint()));
         self.amended.iter().for_each(|amended| line("changes", amended.clone()));
         let prefix = &pretrained.template.spec.query_prefix;
         let prefix = if prefix.is_empty() { String::new() } else { format!(", query prefix {prefix:?}") };

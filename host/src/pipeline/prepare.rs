@@ -1,6 +1,6 @@
 //! Opens and checks everything that a run needs, before any long work.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::REPLIES;
 use super::changes::Changes;
 use super::estimate::Estimate;
+use crate::best::best;
 use crate::corpus::{Corpus, Document, judged_queries};
 use crate::error::bad_input;
 use crate::eval::TestSet;
@@ -101,11 +102,11 @@ impl Run {
 /// Refuses a field that a plugin or a setting names, and that no document has.
 pub(super) fn check_fields(plugins: &Plugins, corpus: &Corpus, recipe: &Recipe) -> Result<()> {
     plugins.check_fields(corpus)?;
-    match recipe.search.strict.iter().find(|field| !corpus.fields().contains(field.as_str())) {
+    match recipe.search.strict.iter().find(|field| !corpus.fields().has(field)) {
         Some(field) => Err(bad_input(
             "cannot use search.strict",
             format!("no document has the field {field:?}"),
-            corpus.fields_hint(),
+            corpus.fields().hint(),
         )),
         None => Ok(()),
     }
@@ -153,16 +154,15 @@ fn labelled_queries(collection: &Path, view: &View) -> Result<Vec<SyntheticQuery
     let judged = |split| judged_queries(collection, split, |_| true);
     let tested = if TestSet::is_in(collection) { judged("test")? } else { Vec::new() };
     let tested: HashSet<String> = tested.into_iter().map(|(query, _)| query.text).collect();
-    let mut units_of: std::collections::HashMap<&str, Vec<usize>> = Default::default();
-    for unit in 0..view.corpus.units.len() {
-        units_of.entry(&view.corpus.document_of(unit).id).or_default().push(unit);
-    }
+    let documents: HashMap<_, _> = view.corpus.documents().map(|document| (document.id(), document)).collect();
     let mut labelled = Vec::new();
     for (query, judgements) in judged("train")?.into_iter().filter(|(query, _)| !tested.contains(&query.text)) {
-        let scores = view.lexicon.scores(&query.text);
-        let best =
-            |id: &String| units_of.get(id.as_str())?.iter().copied().min_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-        let positives: Vec<usize> = judgements.keys().filter_map(best).collect();
+        let positive = |id: &String| {
+            let units = Vec::from_iter(documents.get(id.as_str())?.units());
+            let scores = view.lexicon.scores_of(&query.text, &units);
+            Some(best(units.into_iter().zip(scores), 1).first()?.0)
+        };
+        let positives: Vec<usize> = judgements.keys().filter_map(positive).collect();
         if !positives.is_empty() {
             labelled.push(SyntheticQuery {
                 text: query.text,

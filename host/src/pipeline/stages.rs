@@ -11,7 +11,6 @@ use super::outputs::{
     IDENTIFIERS, LOSSES, PAIRS, QUERIES, save_corpus, save_identifiers, save_queries, training_summary, with_attributes,
 };
 use super::prepare::check_fields;
-use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
 use crate::model::{self, Model, RowStart};
@@ -32,8 +31,7 @@ pub struct Stages<'a> {
 
 impl<'a> Stages<'a> {
     pub fn with_corpus(run: &'a Run, store: &'a Store) -> Result<Self> {
-        let Corpus { documents, units } = &*run.view.corpus;
-        let inputs = (digest(documents)?, digest(units)?, run.strategies(Interface::Attributes));
+        let inputs = (run.view.corpus.digest(), run.strategies(Interface::Attributes));
         let corpus = store.stage("corpus", inputs, |folder| {
             if run.plugins.exporting(Interface::Attributes).next().is_none() {
                 return save_corpus(&run.view, folder);
@@ -61,7 +59,7 @@ impl<'a> Stages<'a> {
             plugin::Stage::Preference => ("hard-queries", recipe.effort.scale(recipe.pairs.queries)),
         };
         self.store.stage(name, (&self.corpus.digest, run.strategies(Interface::Queries), count), |folder| {
-            let units: Vec<usize> = (0..view.corpus.units.len()).filter(|_| count > 0).collect();
+            let units: Vec<usize> = (0..view.corpus.unit_count()).filter(|_| count > 0).collect();
             let queries =
                 run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer(Interface::Queries))?;
             save_queries(&queries, folder)
@@ -93,7 +91,7 @@ impl<'a> Stages<'a> {
             let model = self.model(untrained, None)?;
             let (corpus, template) = (&self.view.corpus, &pretrained.template);
             let examples =
-                examples::supervised(recipe, corpus, 0..corpus.units.len(), &queries, template, &model.head)?;
+                examples::supervised(recipe, corpus, 0..corpus.unit_count(), &queries, template, &model.head)?;
             if examples.is_empty() {
                 let hint = "check examples.queries and examples.without_kinds, and that the documents have text";
                 return Err(bad_input("cannot train", "there are no queries to train on", hint));
@@ -166,8 +164,12 @@ impl<'a> Stages<'a> {
 
     fn model(&self, untrained: &Stage, trained: Option<&Stage>) -> Result<Model> {
         let Run { backend, estimate, .. } = self.run;
-        let model =
-            Model::open(&untrained.folder, trained.map(|stage| &*stage.folder), self.view.corpus.units.len(), backend)?;
+        let model = Model::open(
+            &untrained.folder,
+            trained.map(|stage| &*stage.folder),
+            self.view.corpus.unit_count(),
+            backend,
+        )?;
         Ok(Model { tokens_at_once: estimate.tokens_at_once, checkpointing: estimate.checkpointing, ..model })
     }
 

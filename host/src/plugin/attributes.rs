@@ -14,12 +14,12 @@ use crate::corpus::{Metadata, Value};
 impl Plugins {
     /// For each document, the fields that it does not have yet.
     pub fn attributes(&self, view: &View, seed: u64, writer: Option<&dyn Writer>) -> Result<Vec<Metadata>> {
-        let documents = &view.corpus.documents;
-        let mut merged = vec![Metadata::new(); documents.len()];
+        let corpus = &view.corpus;
+        let mut merged = vec![Metadata::new(); corpus.document_count()];
         for plugin in self.exporting(Interface::Attributes) {
-            let job = Job::new(plugin, Interface::Attributes, view, documents.len());
+            let job = Job::new(plugin, Interface::Attributes, view, corpus.document_count());
             let records = |batch: Range<usize>| -> Vec<_> {
-                batch.map(|at| records::document(&documents[at], job.seed(seed, at))).collect()
+                batch.map(|at| records::document(corpus.document(at), job.seed(seed, at))).collect()
             };
             let answers =
                 Answers::ask(&job, writer, |sandbox, batch| call!(sandbox, attributes.call_prompts(&records(batch))))?;
@@ -29,7 +29,7 @@ impl Plugins {
                     answers.count_unreadable(found.unreadable);
                     Ok(found.fields)
                 },
-                |at, fields| new_fields(fields, &documents[at].metadata),
+                |at, fields| new_fields(fields, &corpus.document(at).metadata()),
             )?;
             answers.report(&job)?;
             merged.iter_mut().zip(found).for_each(|(merged, found)| merged.extend(found));

@@ -1,14 +1,12 @@
 //! Spreads one stage's items over instances of a plugin.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::catalog::Catalog;
 use super::limits::{bytes, exceeded};
 use super::sandbox::Sandbox;
 use super::{Interface, Plugin, View};
@@ -20,12 +18,12 @@ pub struct Job<'a> {
     pub plugin: &'a Plugin,
     pub interface: Interface,
     pub items: usize,
-    catalog: Arc<Catalog>,
+    view: &'a View,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(plugin: &'a Plugin, interface: Interface, view: &View, items: usize) -> Self {
-        Self { plugin, interface, items, catalog: Catalog::new(view) }
+    pub fn new(plugin: &'a Plugin, interface: Interface, view: &'a View, items: usize) -> Self {
+        Self { plugin, interface, items, view }
     }
 
     /// The seed of one item, whichever batch it is in.
@@ -45,7 +43,7 @@ impl<'a> Job<'a> {
         let progress = Progress::new(self.plugin.name(), self.items);
         let run_batch = |start: usize| {
             let batch = start..self.items.min(start.saturating_add(size));
-            let results = one_each(call(&mut self.plugin.start(self.catalog.clone())?, batch.clone())?, batch.len())?;
+            let results = one_each(call(&mut self.plugin.start(self.view)?, batch.clone())?, batch.len())?;
             let output = serde_json::to_vec(&results)?.len();
             let within = returned.fetch_add(output, Ordering::Relaxed) + output <= bytes(limits.stage_output_mib);
             ensure!(within, exceeded("returned more", "stage_output_mib", limits.stage_output_mib));

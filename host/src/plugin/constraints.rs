@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 
 use super::batch::one_each;
 use super::bindings::{constraints as wit, types};
-use super::catalog::Catalog;
 use super::sandbox::{Sandbox, call};
 use super::{Interface, Plugin, Plugins, View, records};
 use crate::corpus::{Filter, Scalar, Test};
@@ -45,10 +44,10 @@ impl Plugins {
 fn infer(plugin: &Plugin, view: &View, queries: &[&str]) -> Result<Vec<Vec<Part>>> {
     let warm = || plugin.warm.lock().unwrap_or_else(PoisonError::into_inner);
     let sees_view = |sandbox: &Sandbox| {
-        sandbox.store.data().catalog.as_ref().is_some_and(|catalog| Arc::ptr_eq(&catalog.view.corpus, &view.corpus))
+        sandbox.store.data().view.as_ref().is_some_and(|seen| Arc::ptr_eq(&seen.corpus, &view.corpus))
     };
     let reused = warm().pop().filter(sees_view);
-    let mut sandbox = reused.map_or_else(|| plugin.start(Catalog::new(view)), Ok)?;
+    let mut sandbox = reused.map_or_else(|| plugin.start(view), Ok)?;
     let mut inferred = Vec::new();
     for batch in queries.chunks(plugin.limits.batch.max(1)) {
         let texts: Vec<String> = batch.iter().map(|&query| query.into()).collect();

@@ -25,7 +25,7 @@ pub enum Identifiers {
 impl Plugins {
     pub fn identifiers(&self, view: &View, seed: u64, writer: Option<&dyn Writer>) -> Result<Identifiers> {
         let plugin = self.last(Interface::Identifiers, "atomic")?;
-        let job = Job::new(plugin, Interface::Identifiers, view, view.corpus.units.len());
+        let job = Job::new(plugin, Interface::Identifiers, view, view.corpus.unit_count());
         let units = |batch: Range<usize>| -> Vec<_> {
             batch.map(|unit| records::unit(&view.corpus, unit, job.seed(seed, unit))).collect()
         };

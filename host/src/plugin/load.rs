@@ -11,9 +11,9 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use wasmtime::component::InstancePre;
 
+use super::View;
 use super::bindings::describe::{Description, Needs};
 use super::bindings::{PACKAGE, VERSION};
-use super::catalog::Catalog;
 use super::compile::compile;
 use super::limits::Limits;
 use super::log::Log;
@@ -171,10 +171,10 @@ impl Plugin {
     }
 
     /// A fresh instance, configured and able to read the corpus.
-    pub(super) fn start(&self, catalog: Arc<Catalog>) -> Result<Sandbox> {
+    pub(super) fn start(&self, view: &View) -> Result<Sandbox> {
         let mut sandbox = self.sandbox()?;
         call!(sandbox, describe.call_configure(&self.settings))?;
-        sandbox.store.data_mut().catalog = Some(catalog);
+        sandbox.store.data_mut().view = Some(view.clone());
         Ok(sandbox)
     }
 

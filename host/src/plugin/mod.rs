@@ -82,7 +82,7 @@ pub struct Plugins(pub Vec<Plugin>);
 impl Plugins {
     /// Fails if a plugin needs a field that no document has.
     pub fn check_fields(&self, corpus: &Corpus) -> Result<()> {
-        let fields = Vec::from_iter(corpus.fields());
+        let fields = corpus.fields().names();
         for plugin in &self.0 {
             if let Some(missing) = plugin.fields().iter().find(|field| !fields.contains(&field.as_str())) {
                 let held = if fields.is_empty() { "no metadata".into() } else { format!("only {}", fields.join(", ")) };

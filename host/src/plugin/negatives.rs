@@ -21,7 +21,7 @@ impl Plugins {
     pub fn negatives(&self, view: &View, ranked: &[Ranked], count: u32, seed: u64) -> Result<Vec<Vec<usize>>> {
         let (plugin, corpus) = (self.last(Interface::Negatives, "hard-negatives")?, &*view.corpus);
         let job = Job::new(plugin, Interface::Negatives, view, ranked.len());
-        let request = Request { count, units: corpus.units.len() as u32 };
+        let request = Request { count, units: corpus.unit_count() as u32 };
         let record = |at: usize| {
             let Ranked { query, positives, ranking } = &ranked[at];
             let shown =
@@ -49,7 +49,7 @@ impl Ranked {
     /// Whether the unit is a positive, or has the same words as one.
     fn is_answered_by(&self, unit: usize, corpus: &Corpus) -> bool {
         let words = |unit| match corpus.text(unit).trim() {
-            "" => corpus.document_of(unit).title.split_whitespace(),
+            "" => corpus.document_of(unit).title().split_whitespace(),
             text => text.split_whitespace(),
         };
         self.positives.iter().any(|&positive| words(positive).eq(words(unit)))

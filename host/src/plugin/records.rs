@@ -6,13 +6,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::bindings::types;
 use super::sandbox::safe_to_show;
-use crate::corpus::{Corpus, Document, Metadata, Scalar, sentences};
+use crate::corpus::{Corpus, EXACT, Metadata, Scalar, StoredDocument, sentences};
 
-/// Beyond this, an `f64` cannot tell whole numbers apart.
-const EXACT: f64 = (1u64 << 53) as f64;
-
-pub fn document(Document { title, text, metadata, .. }: &Document, seed: u64) -> types::Document {
-    types::Document { title: title.clone(), text: text.clone(), metadata: fields(metadata), seed }
+pub fn document(document: StoredDocument, seed: u64) -> types::Document {
+    let (title, text) = (document.title().into(), document.text().into());
+    types::Document { title, text, metadata: fields(&document.metadata()), seed }
 }
 
 pub fn unit(corpus: &Corpus, index: usize, seed: u64) -> types::Unit {
@@ -20,11 +18,11 @@ pub fn unit(corpus: &Corpus, index: usize, seed: u64) -> types::Unit {
     let span = |bytes: Range<usize>| types::Span { start: bytes.start as u32, end: bytes.end as u32 };
     types::Unit {
         index: index as u32,
-        document: corpus.units[index].document as u32,
-        title: document.title.clone(),
+        document: document.number as u32,
+        title: document.title().into(),
         text: text.into(),
         sentences: sentences(text).into_iter().map(span).collect(),
-        metadata: fields(&document.metadata),
+        metadata: fields(&document.metadata()),
         seed,
     }
 }
@@ -36,9 +34,9 @@ fn fields(metadata: &Metadata) -> Vec<types::Field> {
 }
 
 pub fn value(scalar: &Scalar) -> types::Value {
-    match (scalar, scalar.date(), scalar.number()) {
-        (_, Some(day), _) => types::Value::Date(day.to_string()),
-        (Scalar::Number(_), _, Some(number)) if number.abs() < EXACT => types::Value::Number(number),
+    match (scalar.date(), scalar.exact_number()) {
+        (Some(day), _) => types::Value::Date(day.to_string()),
+        (_, Some(number)) => types::Value::Number(number),
         _ => types::Value::Text(scalar.to_string()),
     }
 }
@@ -66,7 +64,7 @@ pub fn scalars(values: Vec<types::Value>) -> Result<Vec<Scalar>> {
 
 /// Units that the corpus has, each once.
 pub fn units(corpus: &Corpus, indices: Vec<u32>) -> Result<Vec<usize>> {
-    let (count, mut seen) = (corpus.units.len(), std::collections::HashSet::new());
+    let (count, mut seen) = (corpus.unit_count(), std::collections::HashSet::new());
     let real = |index: u32| {
         ensure!((index as usize) < count, "it named unit {index}, and the corpus has only {count}");
         Ok(index as usize)

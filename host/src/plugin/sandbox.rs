@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow};
 use wasmtime::component::{Instance, InstancePre};
 use wasmtime::{Store, Trap};
 
+use super::View;
 use super::bindings::{log, types};
-use super::catalog::Catalog;
 use super::engine::TICK;
 use super::limits::{Allowance, Limits, bytes, exceeded};
 use super::log::{Log, shortened};
@@ -38,7 +38,7 @@ pub(super) use {call, guest};
 /// What the host keeps for an instance.
 pub struct State {
     /// Absent until the plugin is configured.
-    pub catalog: Option<Arc<Catalog>>,
+    pub view: Option<View>,
     pub wasi: Wasi,
     allowance: Allowance,
     log: Arc<Log>,
@@ -68,7 +68,7 @@ impl Sandbox {
         peak: &Arc<AtomicUsize>,
     ) -> Result<Self> {
         let (allowance, log) = (Allowance { memory_mib: limits.memory_mib, used: 0, peak: peak.clone() }, log.clone());
-        let mut store = Store::new(component.engine(), State { catalog: None, wasi: Wasi::new(), allowance, log });
+        let mut store = Store::new(component.engine(), State { view: None, wasi: Wasi::new(), allowance, log });
         store.limiter(|state| &mut state.allowance);
         store.set_hostcall_fuel(bytes(limits.output_mib));
         store.set_max_component_handles(MOST_HANDLES);

@@ -30,7 +30,7 @@ pub fn write(
 ) -> Result<PathBuf> {
     let stage = |name: &str| manifest.stage(&recipe.out, name).ok();
     let page = page::render(context! {
-        size => format!("{} in {}", counted(corpus.units.len(), "unit"), counted(corpus.documents.len(), "document")),
+        size => format!("{} in {}", counted(corpus.unit_count(), "unit"), counted(corpus.document_count(), "document")),
         model => recipe.model.name,
         effort => recipe.effort,
         seed => recipe.seed,

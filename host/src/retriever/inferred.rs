@@ -1,22 +1,34 @@
 //! What constraints that were inferred from a query's words do to a document's score.
 
 use super::SearchSettings;
-use crate::corpus::Metadata;
+use crate::corpus::{Corpus, Filter, Metadata};
 use crate::plugin::{Constraint, Part};
 
-/// What a document loses, and the constraints that it misses, in the part that it fits best.
+/// What each document loses in the part that it fits best: ∞ if it fails one of `filters`.
+pub fn penalties(corpus: &Corpus, filters: &[Filter], parts: &[Part], settings: &SearchSettings) -> Vec<f32> {
+    let charge = |mut penalties: Vec<f32>, (filter, cost): (&Filter, f32)| {
+        let passing = corpus.fields().passing(filter);
+        penalties.iter_mut().zip(passing).for_each(|(penalty, passes)| *penalty += if passes { 0.0 } else { cost });
+        penalties
+    };
+    let none = || vec![0.0; corpus.document_count()];
+    let of_part =
+        |part: &Part| part.constraints.iter().map(|each| (&each.filter, cost(each, settings))).fold(none(), charge);
+    let least = |ours: Vec<f32>, theirs| ours.into_iter().zip(theirs).map(|(a, b)| a.min(b)).collect();
+    let inferred = parts.iter().map(of_part).reduce(least).unwrap_or_else(none);
+    filters.iter().map(|filter| (filter, f32::INFINITY)).fold(inferred, charge)
+}
+
+/// The constraints that a document misses in the part that it fits best.
+pub fn missed<'a>(parts: &'a [Part], metadata: &Metadata, settings: &SearchSettings) -> Vec<&'a Constraint> {
+    let of_part = |part: &'a Part| part.constraints.iter().filter(|each| !each.filter.matches(metadata)).collect();
+    let total = |missed: &Vec<&Constraint>| missed.iter().map(|each| cost(each, settings)).sum::<f32>();
+    parts.iter().map(of_part).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or_default()
+}
+
 /// An inference can be wrong, so only a strict field's constraint hides a document.
-pub fn shortfall<'a>(parts: &'a [Part], metadata: &Metadata, settings: &SearchSettings) -> (f32, Vec<&'a Constraint>) {
-    let cost = |missed: &&Constraint| match settings.strict.contains(&missed.filter.field) {
-        true => f32::INFINITY,
-        false => settings.constraint * missed.confidence,
-    };
-    let of_part = |part: &'a Part| {
-        let missed: Vec<_> =
-            part.constraints.iter().filter(|constraint| !constraint.filter.matches(metadata)).collect();
-        (missed.iter().map(cost).sum::<f32>(), missed)
-    };
-    parts.iter().map(of_part).min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
+fn cost(missed: &Constraint, settings: &SearchSettings) -> f32 {
+    if settings.strict.contains(&missed.filter.field) { f32::INFINITY } else { settings.constraint * missed.confidence }
 }
 
 /// The query without the words that name its constraints. The guide would look for them in passages,

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::store::files_of;
 use super::{SearchSettings, Stage, digest};
 use crate::error::bad_input;
-use crate::files::{read_json, unreadable};
-use crate::model::{Checksum, SealedFile};
+use crate::files::{damaged, read_json, unreadable};
+use crate::model::Checksum;
 
 pub const MANIFEST: &str = "retriever.json";
 pub const STAGES: &str = "stages";
@@ -54,9 +54,8 @@ impl Manifest {
             let cause = format!("its format is {format} in {MANIFEST}, and this gr reads {}", Self::FORMAT);
             return Err(refuse(cause, "upgrade gr"));
         }
-        let damaged = |cause: &dyn std::fmt::Display| unreadable(&path, cause, SealedFile::HINT);
         let seal = fields.remove(SEAL);
-        let manifest = Self::deserialize(&fields).map_err(|cause| damaged(&cause))?;
+        let manifest = Self::deserialize(&fields).map_err(|cause| damaged(&path, cause))?;
         let is_plain =
             |name: &&String| matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)]);
         let files =
@@ -65,7 +64,7 @@ impl Manifest {
             return Err(refuse(format!("{MANIFEST} names {name:?}, which lies outside it"), "train it again"));
         }
         if seal != Some(digest(&fields)?.into()) {
-            return Err(damaged(&"it has changed since it was saved"));
+            return Err(damaged(&path, "it has changed since it was saved"));
         }
         Ok(manifest)
     }

@@ -97,7 +97,7 @@ impl Retriever {
             return Ok(model);
         }
         let trained = (stage > 0).then(|| &self.weights[stage]);
-        let model = self.blueprint.load(&self.weights[0], trained, self.corpus().units.len(), &self.backend)?;
+        let model = self.blueprint.load(&self.weights[0], trained, self.corpus().unit_count(), &self.backend)?;
         Ok(slot.get_or_init(|| model))
     }
 }
@@ -105,5 +105,5 @@ impl Retriever {
 /// Opens the `corpus` stage.
 pub fn open_view(stage: &Path) -> Result<View> {
     let corpus = Corpus::open(stage)?;
-    Ok(View { lexicon: Arc::new(Lexicon::open(stage, corpus.units.len())?), corpus: Arc::new(corpus) })
+    Ok(View { lexicon: Arc::new(Lexicon::open(stage, corpus.unit_count())?), corpus: Arc::new(corpus) })
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::inferred::{shortfall, subject};
+use super::inferred::{missed, penalties, subject};
 use super::{Retriever, Trained};
 use crate::corpus::{Filter, Metadata};
 use crate::decode::{Found, Request, best_units, decode};
@@ -77,7 +77,7 @@ pub struct Hit<'a> {
     pub score: f32,
     pub title: &'a str,
     pub text: &'a str,
-    pub metadata: &'a Metadata,
+    pub metadata: Metadata,
     /// The inferred filters that it does not pass.
     pub misses: Vec<String>,
 }
@@ -89,7 +89,7 @@ impl Retriever {
         const SCORES_AT_ONCE: usize = 1 << 22;
         self.check(queries, search)?;
         let mut answers = Vec::with_capacity(queries.len());
-        for queries in queries.chunks(SCORES_AT_ONCE.div_ceil(self.corpus().units.len()).min(256)) {
+        for queries in queries.chunks(SCORES_AT_ONCE.div_ceil(self.corpus().unit_count()).min(256)) {
             answers.extend(self.answer(queries, search)?);
         }
         Ok(answers)
@@ -101,11 +101,9 @@ impl Retriever {
             let cause = format!("the query has {} bytes, and the limit is {LONGEST_QUERY_BYTES}", long.len());
             return Err(bad_input(action, cause, "shorten it"));
         }
-        let is_held =
-            |field: &str| self.corpus().documents.iter().any(|document| document.metadata.contains_key(field));
-        if let Some(filter) = search.filters.iter().find(|filter| !is_held(&filter.field)) {
+        if let Some(filter) = search.filters.iter().find(|filter| !self.corpus().fields().has(&filter.field)) {
             let cause = format!("no document has the field {:?}", filter.field);
-            return Err(bad_input(format!("cannot filter by {filter}"), cause, self.corpus().fields_hint()));
+            return Err(bad_input(format!("cannot filter by {filter}"), cause, self.corpus().fields().hint()));
         }
         Ok(())
     }
@@ -120,7 +118,7 @@ impl Retriever {
         };
         let mut bonuses: Vec<Vec<f32>> =
             queries.par_iter().zip(&parts).map(|(query, parts)| self.bonus(query, parts, search)).collect();
-        let group_of = |unit: usize| if search.per_document { corpus.units[unit].document } else { unit };
+        let group_of = |unit: usize| if search.per_document { corpus.document_of(unit).number } else { unit };
 
         let trained = match search.system {
             System::Bm25 => None,
@@ -150,12 +148,8 @@ impl Retriever {
     /// What each unit gains from the guide and loses to filters and constraints.
     fn bonus(&self, query: &str, parts: &[Part], search: &Search) -> Vec<f32> {
         let (corpus, settings) = (self.corpus(), &self.manifest.search);
-        let of_document = |metadata: &Metadata| match search.filters.iter().all(|filter| filter.matches(metadata)) {
-            true => -shortfall(parts, metadata, settings).0,
-            false => f32::NEG_INFINITY,
-        };
-        let documents: Vec<f32> = corpus.documents.iter().map(|document| of_document(&document.metadata)).collect();
-        let mut bonus: Vec<f32> = corpus.units.iter().map(|unit| documents[unit.document]).collect();
+        let documents = penalties(corpus, &search.filters, parts, settings);
+        let mut bonus: Vec<f32> = corpus.document_numbers().iter().map(|&at| -documents[at as usize]).collect();
         let guide = match search.system {
             System::Bm25 => 1.0,
             System::Full => settings.guide,
@@ -189,15 +183,15 @@ impl Retriever {
         let (corpus, settings) = (self.corpus(), &self.manifest.search);
         let hit = |found: &Found| {
             let document = corpus.document_of(found.unit);
-            let missed = shortfall(parts, &document.metadata, settings).1;
+            let metadata = document.metadata();
             Hit {
-                doc_id: &document.id,
+                doc_id: document.id(),
                 identifier: model.map_or_else(String::new, |model| model.head.text(found.identifier)),
                 score: found.score,
-                title: &document.title,
+                title: document.title(),
                 text: corpus.text(found.unit),
-                metadata: &document.metadata,
-                misses: missed.iter().map(|constraint| constraint.filter.to_string()).collect(),
+                misses: missed(parts, &metadata, settings).iter().map(|missed| missed.filter.to_string()).collect(),
+                metadata,
             }
         };
         let mut constraints: Vec<Inferred> = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::corpus::{Corpus, Filter, Scalar};
+use crate::corpus::{self, Fields, Filter};
 
 const MOST_CHOICES: usize = 50;
 
@@ -21,30 +21,15 @@ pub enum Field {
 }
 
 /// Leaves out a field that no filter can name, such as one with `=` in its name.
-pub fn describe(corpus: &Corpus) -> BTreeMap<String, Field> {
-    let mut held: BTreeMap<&String, Vec<&Scalar>> = BTreeMap::new();
-    for (name, value) in corpus.documents.iter().flat_map(|document| &document.metadata) {
-        held.entry(name).or_default().extend(value.scalars());
-    }
-    held.retain(|name, _| Filter::parse_all(&[format!("{name}=1")]).is_ok_and(|filters| filters[0].field == **name));
-    held.into_iter().map(|(name, scalars)| (name.clone(), Field::holding(&scalars))).collect()
-}
-
-impl Field {
-    fn holding(scalars: &[&Scalar]) -> Self {
-        if scalars.iter().all(|scalar| scalar.date().is_some()) {
-            return Self::Date;
-        }
-        if scalars.iter().all(|scalar| scalar.number().is_some()) {
-            return Self::Number;
-        }
-        let mut values = BTreeSet::new();
-        for scalar in scalars {
-            values.insert(scalar.to_string());
-            if values.len() > MOST_CHOICES {
-                return Self::Text;
-            }
-        }
-        Self::Choice { values }
-    }
+pub fn describe(fields: &Fields) -> BTreeMap<String, Field> {
+    let is_nameable =
+        |name: &String| Filter::parse_all(&[format!("{name}=1")]).is_ok_and(|filters| filters[0].field == *name);
+    let described = |field: &corpus::Field| match field.distinct() {
+        all if field.dates == all => Field::Date,
+        all if field.numeric == all => Field::Number,
+        all if all > MOST_CHOICES => Field::Text,
+        all => Field::Choice { values: fields.commonest(field, all).map(|(value, _)| value.to_string()).collect() },
+    };
+    let nameable = fields.all().iter().filter(|(name, _)| is_nameable(name));
+    nameable.map(|(name, field)| (name.clone(), described(field))).collect()
 }

@@ -63,7 +63,7 @@ impl Live {
         // In the searches' own pool, a search could pick up a piece of this work and stall on it.
         let threads = rayon::ThreadPoolBuilder::new().build()?;
         let loaded = threads.install(|| Loaded::open(&self.folder, &self.backend))?;
-        let documents = counted(loaded.retriever.corpus().documents.len(), "document");
+        let documents = counted(loaded.retriever.corpus().document_count(), "document");
         // Freed outside the lock.
         let _previous = std::mem::replace(&mut *self.slot(), Arc::new(loaded));
         self.metrics.reloads.inc();
@@ -79,7 +79,7 @@ impl Loaded {
         let retriever = Retriever::open(folder, backend)?;
         // Models load at the first search, and a later run will delete their files.
         retriever.search(&["warm up"], &Search::default())?;
-        Ok(Self { fields: describe(retriever.corpus()), retriever, version })
+        Ok(Self { fields: describe(retriever.corpus().fields()), retriever, version })
     }
 }
 

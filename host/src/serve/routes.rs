@@ -88,14 +88,14 @@ async fn retriever(State(app): Shared) -> Response {
     reply(&json!({
         "version": loaded.version,
         "stale": app.live.is_stale(),
-        "documents": corpus.documents.len(),
-        "units": corpus.units.len(),
+        "documents": corpus.document_count(),
+        "units": corpus.unit_count(),
         "fields": loaded.fields,
     }))
 }
 
 async fn metrics(State(app): Shared) -> Result<impl IntoResponse, Refusal> {
-    let documents = app.live.current().retriever.corpus().documents.len();
+    let documents = app.live.current().retriever.corpus().document_count();
     let now = Readings { queued: app.queue.length(), documents, stale: app.live.is_stale() };
     Ok(([(CONTENT_TYPE, Metrics::CONTENT_TYPE)], app.metrics.text(&now)?))
 }

@@ -84,7 +84,7 @@ impl Check {
         };
         let (prompts, answers, took) = ask(trial)?;
         // Small batches are slow on a large corpus.
-        let small = (trial.view.corpus.units.len() / 100).clamp(1, 7);
+        let small = (trial.view.corpus.unit_count() / 100).clamp(1, 7);
         let usual = std::mem::replace(&mut trial.plugins.0[0].limits.batch, small);
         let (prompts_again, answers_again, _) = ask(trial)?;
         trial.plugins.0[0].limits.batch = usual;

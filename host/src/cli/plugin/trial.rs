@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, bail};
 
-use crate::corpus::Corpus;
+use crate::best::best;
 use crate::plugin::{
     Constraint, Identifiers, Interface, Part, Plugins, Prompt, Ranked, Reply, Stage, SyntheticQuery, View, Writer,
 };
@@ -60,17 +60,15 @@ impl Trial<'_> {
 
     /// The other strategies see the attributes, as they do in a run.
     pub fn add_attributes(&mut self) -> Result<()> {
-        let mut corpus = Corpus::clone(&self.view.corpus);
         let found = self.plugins.attributes(&self.view, self.recipe.seed, None)?;
-        corpus.documents.iter_mut().zip(found).for_each(|(document, more)| document.metadata.extend(more));
-        self.view = View::new(corpus);
+        self.view = View::new(self.view.corpus.with_attributes(found));
         Ok(())
     }
 
     fn attributes(&self, writer: Option<&dyn Writer>) -> Result<Vec<Answer>> {
         let found = self.plugins.attributes(&self.view, self.recipe.seed, writer)?;
-        let answers = self.view.corpus.documents.iter().zip(found).map(|(document, fields)| Answer {
-            item: format!("[{}] {}", document.id, document.title),
+        let answers = self.view.corpus.documents().zip(found).map(|(document, fields)| Answer {
+            item: format!("[{}] {}", document.id(), document.title()),
             lines: fields.iter().map(|(field, value)| format!("{field}={value}")).collect(),
         });
         Ok(answers.collect())
@@ -78,7 +76,7 @@ impl Trial<'_> {
 
     fn identifiers(&self, writer: Option<&dyn Writer>) -> Result<Vec<Answer>> {
         let texts = match self.plugins.identifiers(&self.view, self.recipe.seed, writer)? {
-            Identifiers::Atomic => vec![vec!["atomic".into()]; self.view.corpus.units.len()],
+            Identifiers::Atomic => vec![vec!["atomic".into()]; self.view.corpus.unit_count()],
             Identifiers::Text(texts) => texts,
         };
         Ok(texts.into_iter().enumerate().map(|(unit, lines)| Answer { item: self.name(unit), lines }).collect())
@@ -103,11 +101,9 @@ impl Trial<'_> {
         let Recipe { pairs, seed, .. } = self.recipe;
         let rank = |unit: usize| {
             let query = self.opening(unit);
-            let scores = self.view.lexicon.scores(&query);
-            let mut ranking = Vec::from_iter((0..scores.len()).filter(|&other| other != unit));
-            ranking.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+            let others = self.view.lexicon.scores(&query).into_iter().enumerate().filter(|&(other, _)| other != unit);
             // Last, so that there are mistakes to find.
-            let ranking = ranking.into_iter().take(pairs.retrieve - 1).chain([unit]).collect();
+            let ranking = best(others, pairs.retrieve - 1).into_iter().map(|(other, _)| other).chain([unit]).collect();
             Ranked { query, positives: vec![unit], ranking }
         };
         let ranked = Vec::from_iter(self.sample().into_iter().map(rank));
@@ -137,19 +133,19 @@ impl Trial<'_> {
         if !self.queries.iter().any(|asked| asked == query) {
             return line;
         }
-        let documents = &self.view.corpus.documents;
-        let passed = documents.iter().filter(|document| filter.matches(&document.metadata)).count();
+        let documents = self.view.corpus.fields().passing(filter);
+        let passed = documents.iter().filter(|passes| **passes).count();
         format!("{line}; {passed} of {} documents pass", documents.len())
     }
 
     fn sample(&self) -> Vec<usize> {
-        let units = self.view.corpus.units.len();
+        let units = self.view.corpus.unit_count();
         (0..units).step_by(units.div_ceil(SAMPLE)).collect()
     }
 
     fn name(&self, unit: usize) -> String {
         let document = self.view.corpus.document_of(unit);
-        format!("unit {unit} [{}] {}", document.id, document.title)
+        format!("unit {unit} [{}] {}", document.id(), document.title())
     }
 
     fn opening(&self, unit: usize) -> String {

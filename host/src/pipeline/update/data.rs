@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Rewrite, Strategies, Update};
-use crate::corpus::{Corpus, Document, Unit};
+use crate::corpus::{Corpus, Cut, Document, StoredDocument};
 use crate::files::{read_json, read_jsonl, write_jsonl};
 use crate::pipeline::examples::Pairs;
 use crate::pipeline::outputs::{
@@ -26,17 +26,18 @@ impl Update<'_> {
         strategies: Option<&Strategies>,
     ) -> Result<Stage> {
         self.store.stage("corpus", key, |folder| {
-            let mut corpus = select(&self.corpus, |document| stays[document]);
+            let kept = || self.corpus.documents().filter(|document| stays[document.number]).map(StoredDocument::to_cut);
+            let mut new: Vec<Cut> = Vec::new();
             if let Some(strategies @ Strategies { recipe, plugins, .. }) = strategies {
-                let (first, new) = (corpus.documents.len(), Corpus::new(added.to_vec(), recipe.units.words()));
-                corpus.units.extend(new.units.into_iter().map(|unit| Unit { document: first + unit.document, ..unit }));
-                corpus.documents.extend(new.documents);
+                new.extend(added.iter().map(|document| document.clone().cut(recipe.units.words())));
                 if plugins.exporting(Interface::Attributes).next().is_some() {
-                    let shown = strategies.shown(&View::new(corpus.clone()), first);
-                    let mut found = with_attributes(plugins, &shown, recipe.seed, strategies.writer())?.documents;
-                    corpus.documents.splice(first.., found.split_off(found.len() - added.len()));
+                    let all = View::new(kept().chain(new).collect());
+                    let shown = strategies.shown(&all, all.corpus.document_count() - added.len());
+                    let found = with_attributes(plugins, &shown, recipe.seed, strategies.writer())?;
+                    new = documents_from(&found, found.document_count() - added.len()).collect();
                 }
             }
+            let corpus = kept().chain(new).collect();
             save_corpus(&View::new(corpus), folder)
         })
     }
@@ -46,7 +47,7 @@ impl Strategies {
     /// What to show a plugin that answers for a whole corpus, when only the documents from `first` on
     /// need an answer. All of it gives truer word weights, but a writer should not be asked about the rest.
     fn shown(&self, view: &View, first: usize) -> View {
-        self.writer().map_or_else(|| view.clone(), |_| View::new(select(&view.corpus, |document| document >= first)))
+        self.writer().map_or_else(|| view.clone(), |_| View::new(documents_from(&view.corpus, first).collect()))
     }
 }
 
@@ -88,7 +89,8 @@ impl Rewrite<'_> {
 
     /// An update trains no stage 2, so its data only shrinks.
     pub fn stage_2_data(&self) -> Result<Vec<Stage>> {
-        if !self.update.old.stages.contains_key("pairs") || self.revision.kept.len() == self.update.corpus.units.len() {
+        if !self.update.old.stages.contains_key("pairs") || self.revision.kept.len() == self.update.corpus.unit_count()
+        {
             return Ok(Vec::new());
         }
         let pairs = self.update.store.stage("pairs", self.key, |folder| {
@@ -106,7 +108,7 @@ impl Rewrite<'_> {
     }
 
     pub fn new_units(&self) -> std::ops::Range<usize> {
-        self.revision.kept.len()..self.view.corpus.units.len()
+        self.revision.kept.len()..self.view.corpus.unit_count()
     }
 
     /// A stage of the retriever as it was. It is checked, so that damage is not sealed into a new one.
@@ -116,7 +118,7 @@ impl Rewrite<'_> {
 
     fn new_identifiers(&self) -> Result<Vec<Vec<String>>> {
         let Some(strategies) = self.strategies else { return Ok(Vec::new()) };
-        let shown = strategies.shown(self.view, self.view.corpus.units[self.new_units().start].document);
+        let shown = strategies.shown(self.view, self.view.corpus.document_of(self.new_units().start).number);
         match strategies.plugins.identifiers(&shown, strategies.recipe.seed, strategies.writer())? {
             Identifiers::Text(mut texts) => Ok(texts.split_off(texts.len() - self.new_units().len())),
             Identifiers::Atomic => bail!("the plugin gave atomic identifiers, and the retriever's are text"),
@@ -129,11 +131,6 @@ impl Rewrite<'_> {
     }
 }
 
-fn select(corpus: &Corpus, is_chosen: impl Fn(usize) -> bool) -> Corpus {
-    let chosen: Vec<usize> = (0..corpus.documents.len()).filter(|&document| is_chosen(document)).collect();
-    let renumbered = |unit: &Unit| Some(Unit { document: chosen.binary_search(&unit.document).ok()?, ..unit.clone() });
-    Corpus {
-        documents: chosen.iter().map(|&document| corpus.documents[document].clone()).collect(),
-        units: corpus.units.iter().filter_map(renumbered).collect(),
-    }
+fn documents_from(corpus: &Corpus, first: usize) -> impl Iterator<Item = Cut> {
+    corpus.documents().skip(first).map(StoredDocument::to_cut)
 }

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use self::strategies::Strategies;
 use super::changes::{Changes, lasting_id, says_the_same};
-use crate::corpus::{Corpus, Document};
+use crate::corpus::{Corpus, Document, StoredDocument};
 use crate::error::bad_input;
 use crate::model::Revision;
 use crate::nn::Backend;
@@ -68,8 +68,7 @@ impl<'a> Update<'a> {
         let documents = strategies.recipe.input.read(corpus)?;
         let (given, documents) = (documents.len(), self.unknown(documents));
         let ids: HashSet<&String> = documents.iter().map(|document| &document.id).collect();
-        let stays: Vec<bool> =
-            self.corpus.documents.iter().map(|document| !ids.contains(&lasting_id(document))).collect();
+        let stays: Vec<bool> = self.held().map(|document| !ids.contains(&lasting_id(&document))).collect();
         let replaced = stays.iter().filter(|stays| !**stays).count();
         self.changes.add(&documents);
         self.publish(&stays, &documents, Some(&strategies))?;
@@ -78,19 +77,20 @@ impl<'a> Update<'a> {
 
     /// Returns how many were there to remove. One that was removed before is no error.
     pub fn remove(mut self, ids: &[String]) -> Result<usize> {
-        let (documents, action) = (&self.corpus.documents, format!("cannot remove from {}", self.folder.display()));
-        let held: HashSet<&String> = documents.iter().map(|document| &document.id).collect();
-        if let Some(id) = ids.iter().find(|id| !held.contains(id) && !self.changes.has_removed(id)) {
+        let (documents, action) = (self.corpus.documents(), format!("cannot remove from {}", self.folder.display()));
+        let held: HashSet<&str> = documents.clone().map(StoredDocument::id).collect();
+        if let Some(id) = ids.iter().find(|id| !held.contains(id.as_str()) && !self.changes.has_removed(id)) {
             let hint = "give each id as `gr search` shows it; nothing was removed";
             return Err(bad_input(action, format!("no document has the id {id:?}"), hint));
         }
-        let ids: HashSet<&String> = ids.iter().collect();
-        let removed: Vec<&Document> = documents.iter().filter(|document| ids.contains(&document.id)).collect();
-        if removed.len() == documents.len() {
+        let ids: HashSet<&str> = ids.iter().map(String::as_str).collect();
+        let stays: Vec<bool> = documents.clone().map(|document| !ids.contains(document.id())).collect();
+        let removed: Vec<_> =
+            documents.filter(|document| !stays[document.number]).map(StoredDocument::to_document).collect();
+        if removed.len() == stays.len() {
             return Err(bad_input(action, "no document would be left", "delete the folder instead"));
         }
         self.changes.remove(&removed);
-        let stays: Vec<bool> = documents.iter().map(|document| !ids.contains(&document.id)).collect();
         self.publish(&stays, &[], None)?;
         Ok(removed.len())
     }
@@ -98,13 +98,20 @@ impl<'a> Update<'a> {
     /// The documents that the retriever does not hold as they are. One that has no id of its own
     /// gets one from its text, as `line-1` of this file is not `line-1` of the last.
     fn unknown(&self, documents: Vec<Document>) -> Vec<Document> {
+        let named = documents.into_iter().map(|document| Document { id: lasting_id(&document), ..document });
+        let named: Vec<Document> = named.collect();
+        let ids: HashSet<&String> = named.iter().map(|document| &document.id).collect();
         // An added document is compared as it was read, before plugins gave it attributes.
-        let held = self.corpus.documents.iter().chain(self.changes.added());
-        let held: HashMap<String, &Document> = held.map(|document| (lasting_id(document), document)).collect();
+        let held = self.held().chain(self.changes.added().iter().cloned());
+        let held: HashMap<String, Document> =
+            held.map(|document| (lasting_id(&document), document)).filter(|(id, _)| ids.contains(id)).collect();
         let is_held = |document: &Document| held.get(&document.id).is_some_and(|held| says_the_same(held, document));
         let mut seen = HashSet::new();
-        let named = documents.into_iter().map(|document| Document { id: lasting_id(&document), ..document });
-        named.filter(|document| !is_held(document) && seen.insert(document.id.clone())).collect()
+        named.into_iter().filter(|document| !is_held(document) && seen.insert(document.id.clone())).collect()
+    }
+
+    fn held(&self) -> impl Iterator<Item = Document> {
+        self.corpus.documents().map(StoredDocument::to_document)
     }
 
     /// The whole update. `stays` says which of the old documents do.
@@ -114,7 +121,7 @@ impl<'a> Update<'a> {
         if loses || !added.is_empty() {
             let key = digest(&(&self.old.checksums, stays, added, strategies.map(Strategies::inputs)))?;
             let kept: Vec<usize> =
-                (0..self.corpus.units.len()).filter(|&unit| stays[self.corpus.units[unit].document]).collect();
+                (0..self.corpus.unit_count()).filter(|&unit| stays[self.corpus.document_of(unit).number]).collect();
             let corpus = self.revised_corpus(&key, stays, added, strategies)?;
             let view = &open_view(&corpus.folder)?;
             let seed = strategies.map_or(0, |strategies| strategies.recipe.seed);

@@ -12,10 +12,7 @@ pub fn with_replay(queries: Vec<SyntheticQuery>, view: &View, first_new: usize, 
     const FEWEST_AT_RANDOM: usize = 128;
     let (mut chosen, mut old): (Vec<_>, Vec<_>) =
         queries.into_iter().partition(|query| query.positives.iter().any(|&unit| unit >= first_new));
-    let rival = |query: &SyntheticQuery| {
-        let scores = view.lexicon.scores(&query.text);
-        (0..first_new).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))
-    };
+    let rival = |query: &SyntheticQuery| view.lexicon.closest(&query.text, 1, |unit| unit < first_new).pop();
     let mut wanted = vec![0usize; first_new];
     chosen.par_iter().filter_map(rival).collect::<Vec<_>>().into_iter().for_each(|unit| wanted[unit] += 1);
 

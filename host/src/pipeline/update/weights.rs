@@ -46,7 +46,8 @@ impl Rewrite<'_> {
             }
             let Some(strategies) = self.strategies else { return Ok(summary) };
             let base = SealedFile::open(&untrained.folder.join(WEIGHTS), None)?;
-            let mut model = blueprint.load(&base, Some(&weights), self.view.corpus.units.len(), self.update.backend)?;
+            let mut model =
+                blueprint.load(&base, Some(&weights), self.view.corpus.unit_count(), self.update.backend)?;
             let fitted = self.fit(&mut model, strategies, &Template::open(&untrained.folder)?, queries, checkpoints)?;
             model.save_trained(folder)?;
             Ok(fitted.unwrap_or(summary))
@@ -98,6 +99,6 @@ impl Rewrite<'_> {
     fn carry_losses(&self, stage: &str, folder: &Path) -> Result<String> {
         let to = folder.join(LOSSES);
         std::fs::copy(self.old(stage)?.join(LOSSES), &to).with_context(|| format!("cannot write {}", to.display()))?;
-        Ok(format!("weights for {}", counted(self.view.corpus.units.len(), "unit")))
+        Ok(format!("weights for {}", counted(self.view.corpus.unit_count(), "unit")))
     }
 }
