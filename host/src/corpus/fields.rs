@@ -138,8 +138,8 @@ impl Fields {
             let is_before = matches!(bound, Bound::Included(_)) == is_low;
             let cut = self.seek(field, edge, if is_before { Ordering::is_lt } else { Ordering::is_le });
             let kind = field.of_kind(edge);
-            let (from, to) = if is_low { (cut, kind.end) } else { (kind.start, cut) };
-            (start, end) = (start.max(from), end.min(to));
+            (start, end) = if is_low { (start.max(cut), end) } else { (start, end.min(cut)) };
+            (start, end) = (start.max(kind.start), end.min(kind.end));
         }
         start..end.max(start)
     }

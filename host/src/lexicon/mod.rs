@@ -1,6 +1,7 @@
 //! Which units hold these words, and how rare are they?
 
 mod postings;
+mod slots;
 mod terms;
 
 use std::path::Path;
@@ -10,6 +11,7 @@ use anyhow::Result;
 pub use terms::terms;
 
 use self::postings::Postings;
+use self::slots::Slots;
 use crate::arrays::{Array, ArrayFile, Contents};
 use crate::best::best;
 use crate::corpus::Corpus;
@@ -21,6 +23,7 @@ const FILE: &str = "lexicon.safetensors";
 /// A BM25 index over the units' contexts. Its scores lack the constant factor `k1 + 1`.
 pub struct Lexicon {
     postings: Postings,
+    slots: Slots,
     /// For each unit, the count at which a term gives half of its most. It grows with the unit's length.
     saturations: Array<f32>,
 }
@@ -33,7 +36,11 @@ impl Lexicon {
         }
         let mean = (lengths.iter().copied().map(f64::from).sum::<f64>() / lengths.len() as f64) as f32;
         let saturation = |length: f32| K1 * (1.0 - B + B * length / mean.max(f32::MIN_POSITIVE));
-        Self { postings, saturations: Vec::from_iter(lengths.into_iter().map(saturation)).into() }
+        Self {
+            slots: Slots::new(&postings.terms),
+            postings,
+            saturations: Vec::from_iter(lengths.into_iter().map(saturation)).into(),
+        }
     }
 
     /// Every unit's score.
@@ -55,7 +62,7 @@ impl Lexicon {
         }
         let mut scores = vec![0.0; units.len()];
         for term in terms(text) {
-            let (holders, counts) = self.postings.of(&term);
+            let (holders, counts) = self.postings_of(&term);
             let rarity = self.rarity(holders.len());
             for (score, &unit) in scores.iter_mut().zip(units) {
                 if let Ok(at) = holders.binary_search(&(unit as u32)) {
@@ -81,7 +88,7 @@ impl Lexicon {
 
     /// The units that hold one of [`terms`], in order.
     pub fn holders(&self, term: &str) -> &[u32] {
-        self.postings.of(term).0
+        self.postings_of(term).0
     }
 
     /// A word's inverse document frequency. A stop word weighs 0.
@@ -91,12 +98,16 @@ impl Lexicon {
 
     /// What the term adds to the score of each unit that holds it.
     fn gains(&self, term: &str) -> impl Iterator<Item = (usize, f32)> + use<'_> {
-        let ((holders, counts), saturations) = (self.postings.of(term), &*self.saturations);
+        let ((holders, counts), saturations) = (self.postings_of(term), &*self.saturations);
         let rarity = self.rarity(holders.len());
         // Checking at the opening that each holder is a unit would read them all.
         holders.iter().zip(counts).filter_map(move |(&unit, &count)| {
             Some((unit as usize, rarity * strength(count, *saturations.get(unit as usize)?)))
         })
+    }
+
+    fn postings_of(&self, term: &str) -> (&[u32], &[u16]) {
+        self.slots.find(&self.postings.terms, term).map(|at| self.postings.at(at)).unwrap_or_default()
     }
 
     fn rarity(&self, holders: usize) -> f32 {
@@ -106,7 +117,7 @@ impl Lexicon {
     pub fn save(&self, folder: &Path) -> Result<()> {
         let Postings { terms, holders, counts } = &self.postings;
         let contents = Contents::default().lists("terms", terms).lists("holders", holders).array("counts", counts);
-        contents.array("saturations", &self.saturations).save(&folder.join(FILE))
+        contents.array("slots", &self.slots.0).array("saturations", &self.saturations).save(&folder.join(FILE))
     }
 
     pub fn open(folder: &Path, units: usize) -> Result<Self> {
@@ -115,7 +126,7 @@ impl Lexicon {
         let saturations = file.array("saturations")?;
         file.check(terms.count() == holders.count() && counts.len() == holders.items().len())?;
         file.check(saturations.len() == units)?;
-        Ok(Self { postings: Postings { terms, holders, counts }, saturations })
+        Ok(Self { postings: Postings { terms, holders, counts }, slots: Slots(file.array("slots")?), saturations })
     }
 }
 

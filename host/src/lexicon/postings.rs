@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::terms::{term, words};
-use crate::arrays::{Array, Lists, Texts, partition_point};
+use crate::arrays::{Array, Lists, Texts};
 use crate::corpus::Corpus;
 
 pub struct Postings {
@@ -28,13 +28,8 @@ impl Postings {
         Self::joined(&(0..units).into_par_iter().step_by(run).map(of_run).collect::<Vec<_>>())
     }
 
-    /// The term's holders and their counts.
-    pub fn of(&self, term: &str) -> (&[u32], &[u16]) {
-        let at = partition_point(0..self.terms.count(), |at| self.terms[at] < *term.as_bytes());
-        if at < self.terms.count() && self.terms[at] == *term.as_bytes() { self.at(at) } else { (&[], &[]) }
-    }
-
-    fn at(&self, term: usize) -> (&[u32], &[u16]) {
+    /// A term's holders and their counts.
+    pub fn at(&self, term: usize) -> (&[u32], &[u16]) {
         (&self.holders[term], &self.counts[self.holders.span(term..term + 1)])
     }
 
