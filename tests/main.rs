@@ -4,6 +4,7 @@ mod cli;
 mod input;
 mod model;
 mod plugin;
+mod ranks;
 mod serve;
 mod update;
 mod writer;

@@ -8,6 +8,7 @@ use candle_core::Tensor;
 use clap::Parser;
 use gr::model::{Atomic, Example, Head, Model};
 use gr::nn::{AdamW, Backend, Checkpoint, Config, Family, Pooling, Precision, Transformer};
+use gr::records::Spool;
 use gr::train::{Supervised, accumulate};
 use rand::Rng;
 use serde_json::json;
@@ -64,7 +65,10 @@ fn run(args: &Args) -> Result<()> {
         input: (0..args.length).map(|_| random.random_range(0..config.vocab_size as u32)).collect(),
         identifiers: if encoder { vec![random.random_range(0..IDENTIFIERS)] } else { Vec::new() },
     };
-    let objective = Supervised { examples: (0..args.rows).map(example).collect(), input_loss: !encoder };
+    let (examples, mut spool): (Vec<_>, _) =
+        ((0..args.rows).map(example).collect(), Spool::scratch(&std::env::temp_dir())?);
+    spool.extend(examples.clone())?;
+    let objective = Supervised { examples: spool.finish()?, input_loss: !encoder };
 
     let rows = Tensor::rand(-1f32, 1.0, (if encoder { IDENTIFIERS } else { 1 }, config.hidden_size), &backend.device)?;
     let checkpoint =
@@ -80,7 +84,7 @@ fn run(args: &Args) -> Result<()> {
         let start = Instant::now();
         for _ in 0..steps {
             // A time would mean nothing if the arithmetic had gone wrong.
-            ensure!(accumulate(&model, &objective, &batch)?.is_finite(), "the loss is not finite");
+            ensure!(accumulate(&model, &objective, &batch, &examples)?.is_finite(), "the loss is not finite");
             optimiser.step(backend.ops, model.trainable().map(|parameter| (parameter, 1e-5)).collect())?;
         }
         backend.device.synchronize()?;

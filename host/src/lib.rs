@@ -46,6 +46,8 @@ pub mod corpus;
 #[doc(hidden)]
 pub mod decode;
 #[doc(hidden)]
+pub mod digest;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod eval;
@@ -62,7 +64,11 @@ pub mod pipeline;
 #[doc(hidden)]
 pub mod plugin;
 #[doc(hidden)]
+pub mod ranks;
+#[doc(hidden)]
 pub mod recipe;
+#[doc(hidden)]
+pub mod records;
 #[doc(hidden)]
 pub mod registry;
 #[doc(hidden)]

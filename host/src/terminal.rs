@@ -8,6 +8,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use crate::ranks;
+
 /// Whether a character could steer a terminal: C0 and C1 controls, DEL and bidirectional overrides.
 fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -43,8 +45,15 @@ pub fn inert_json(value: &impl Serialize) -> serde_json::Result<String> {
     Ok(if json.contains(steers) { json.chars().map(escaped).collect() } else { json })
 }
 
-/// Prints a line to stderr. A closed stderr is no reason to stop a run.
+/// Prints a line to stderr, unless another rank speaks for this one.
 pub fn note(line: impl Display) {
+    if ranks::leads() {
+        alert(line);
+    }
+}
+
+/// Prints a line to stderr from any rank. A closed stderr is no reason to stop a run.
+pub fn alert(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{}", printable(&line.to_string()));
 }
 
@@ -70,7 +79,8 @@ impl Progress {
     pub fn new(label: &str, total: usize) -> Self {
         let style = ProgressStyle::with_template("{prefix:22} {bar:28} {percent:>3}%  {eta} left  {msg}")
             .expect("the template is valid");
-        let bar = ProgressBar::new(total as u64).with_style(style).with_prefix(printable(label));
+        let bar = if ranks::leads() { ProgressBar::new(total as u64) } else { ProgressBar::hidden() };
+        let bar = bar.with_style(style).with_prefix(printable(label));
         Self { bar, lines_logged: AtomicU64::new(0) }
     }
 
@@ -81,8 +91,13 @@ impl Progress {
             let (done, total) = (self.bar.position().max(1), self.bar.length().unwrap_or(0).max(1));
             let left = self.bar.elapsed().mul_f64(total.saturating_sub(done) as f64 / done as f64);
             let (label, detail) = (self.bar.prefix(), self.bar.message());
-            note(format!("{label:22} {:>3}%  {} left  {detail}", 100 * done / total, spoken(left)));
+            note(format!("{label:22} {:>3}%  {} left  {detail}", 100 * done.min(total) / total, spoken(left)));
         }
+    }
+
+    /// For work that the ranks share evenly: each of the others has done about as much.
+    pub fn advance_together(&self, done: usize) {
+        self.advance(done * ranks::count());
     }
 
     pub fn reach(&self, done: usize) {

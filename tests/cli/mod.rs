@@ -3,7 +3,7 @@
 mod ablate;
 mod bad_input;
 mod eval;
-mod paper;
+pub mod paper;
 mod run;
 mod search;
 

@@ -155,7 +155,7 @@ fn what_is_trained_is_what_is_decoded_whatever_the_query_ends_with() {
         let input = Template::open(&project.stage("untrained")).unwrap().queries([query]).unwrap().concat();
         assert!(!input.contains(&2), "the end token cannot be spelled");
         let trained = model
-            .score(&[&gr::model::Example { input, identifiers: vec![identifier] }], false)
+            .score(&[gr::model::Example { input, identifiers: vec![identifier] }], false)
             .unwrap()
             .log_probs()
             .unwrap()[0];

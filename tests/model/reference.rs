@@ -4,17 +4,28 @@ use candle_core::{DType, Device, Tensor};
 use candle_transformers::models::bert;
 use gr::model::{Example, Head, Model};
 use gr::nn::{AdamW, Backend, Batch, Config};
+use gr::records::{Records, Spool};
 use gr::train::{Objective, Preference, Rpo, Supervised, accumulate};
 use serde_json::json;
 
 use super::{Case, Job, assert_close, backends, floats, gradients};
 
+fn loss_of(model: &Model, objective: &dyn Objective, batch: &[usize]) -> f32 {
+    accumulate(model, objective, batch, &objective.examples().pick(batch.iter().copied()).unwrap()).unwrap()
+}
+
 fn whole_batch(model: &Model, objective: &dyn Objective) -> f32 {
-    accumulate(model, objective, &Vec::from_iter(0..objective.len())).unwrap()
+    loss_of(model, objective, &Vec::from_iter(0..objective.examples().len()))
+}
+
+fn spooled(examples: impl IntoIterator<Item = Example>) -> Records<Example> {
+    let mut spool = Spool::scratch(env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
+    spool.extend(examples).unwrap();
+    spool.finish().unwrap()
 }
 
 fn supervised(case: Case) -> Supervised {
-    Supervised { examples: Job::read().examples(), input_loss: case.input_loss() }
+    Supervised { examples: spooled(Job::read().examples()), input_loss: case.input_loss() }
 }
 
 #[test]
@@ -84,38 +95,43 @@ fn gradients_and_ten_steps_match_pytorch() {
 fn a_packed_example_scores_as_it_does_alone() {
     for case in Case::ALL {
         let model = case.model(&Backend::cpu());
-        let score = |examples: &[&Example]| model.score(examples, false).unwrap().log_probs().unwrap();
+        let score = |examples: &[Example]| model.score(examples, false).unwrap().log_probs().unwrap();
         // Identifiers that share one pass over their input, against a pass for each.
         let packed: Vec<_> =
             Job::read().inputs.into_iter().map(|input| Example { input, identifiers: vec![6, 0, 2] }).collect();
         let singles = packed.iter().flat_map(|example| {
             example.identifiers.iter().map(|&id| Example { identifiers: vec![id], ..example.clone() })
         });
-        let alone: Vec<f32> = singles.flat_map(|example| score(&[&example])).collect();
-        assert_close(format!("{case:?}"), &score(&Vec::from_iter(&packed)), &alone, 1e-3);
+        let alone: Vec<f32> = singles.flat_map(|example| score(&[example])).collect();
+        assert_close(format!("{case:?}"), &score(&packed), &alone, 1e-3);
 
         let objective = supervised(case);
-        let alone: f32 = (0..objective.len()).map(|index| accumulate(&model, &objective, &[index]).unwrap()).sum();
-        assert_close(
-            format!("{case:?}'s loss"),
-            &[whole_batch(&model, &objective)],
-            &[alone / objective.len() as f32],
-            1e-5,
-        );
+        let count = objective.examples.len();
+        let alone: f32 = (0..count).map(|index| loss_of(&model, &objective, &[index])).sum();
+        assert_close(format!("{case:?}'s loss"), &[whole_batch(&model, &objective)], &[alone / count as f32], 1e-5);
     }
 }
 
-fn preference(model: &Model) -> Preference {
+fn preference(mut model: Model, softmax_rows: usize) -> Preference {
     let identifiers = [vec![3, 0], vec![0, 6, 5, 1], vec![6, 2], vec![2, 1, 3]];
     let examples =
         Job::read().inputs.into_iter().zip(identifiers).map(|(input, identifiers)| Example { input, identifiers });
-    Preference::new(model, examples.collect(), Rpo { beta: 0.5, alpha: 0.3 }).unwrap()
+    let rpo = Rpo { beta: 0.5, alpha: 0.3 };
+    Preference::new(&mut model, spooled(examples), rpo, softmax_rows, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap()
+}
+
+#[test]
+fn a_sampled_reference_gives_the_loss_of_the_whole_one() {
+    let model = || Case::Bert.model(&Backend::cpu_f32());
+    let [sampled, whole] = [1, usize::MAX].map(|rows| whole_batch(&model(), &preference(model(), rows)));
+    assert_close("the loss", &[sampled], &[whole], 1e-5);
 }
 
 #[test]
 fn accumulated_and_checkpointed_gradients_equal_the_whole_batchs() {
     for case in Case::ALL {
-        let objectives: [&dyn Objective; 2] = [&supervised(case), &preference(&case.model(&Backend::cpu_f32()))];
+        let objectives: [&dyn Objective; 2] =
+            [&supervised(case), &preference(case.model(&Backend::cpu_f32()), usize::MAX)];
         for objective in objectives {
             let mut whole = case.unfrozen(&Backend::cpu_f32());
             let mut pieces = Model { tokens_at_once: 8, checkpointing: true, ..case.unfrozen(&Backend::cpu_f32()) };
@@ -133,7 +149,7 @@ fn the_rpo_gradient_is_the_slope_of_its_loss() {
     const STEP: f64 = 1e-3;
     for case in Case::ALL {
         let backend = Backend::cpu_f32();
-        let (objective, mut model) = (preference(&case.model(&backend)), case.unfrozen(&backend));
+        let (objective, mut model) = (preference(case.model(&backend), usize::MAX), case.unfrozen(&backend));
         whole_batch(&model, &objective);
         let length = gradients(&mut model).values().flatten().map(|x| x * x).sum::<f32>().sqrt();
         let mut loss_at = |distance: f64| {

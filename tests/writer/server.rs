@@ -1,7 +1,7 @@
 //! An OpenAI-compatible server, and its faults.
 
 use std::process::Command;
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier};
 use std::time::{Duration, SystemTime};
 
 use gr::plugin::{Prompt, Reply};
@@ -42,6 +42,40 @@ fn requests_run_together_and_replies_keep_their_order() {
     for (number, reply) in answer(&settings, &numbered(40)).unwrap().iter().enumerate() {
         assert_eq!(reply.text, format!("PROMPT {number}"));
     }
+}
+
+fn together(mocks: &[Mock]) -> WriterSettings {
+    named(&mocks.iter().filter_map(|mock| mock.settings.name.clone()).collect::<Vec<_>>().join(","))
+}
+
+#[test]
+fn several_servers_write_at_once() {
+    let both_full = Arc::new(Barrier::new(4));
+    let mocks = [both_full.clone(), both_full].map(|both_full| {
+        Mock::start(move |_, request| {
+            both_full.wait();
+            echo(request)
+        })
+    });
+    let settings = WriterSettings { concurrency: Some(2), timeout: 10.0, retries: 0, ..together(&mocks) };
+    for (number, reply) in answer(&settings, &numbered(40)).unwrap().iter().enumerate() {
+        assert_eq!(reply.text, format!("PROMPT {number}"));
+    }
+    assert_eq!(mocks.map(|mock| mock.requests().len()), [20, 20]);
+}
+
+#[test]
+fn a_server_that_keeps_failing_leaves_its_prompts_to_the_others() {
+    let mocks = [Mock::start(|_, _| failure("503 Service Unavailable", "")), Mock::start(|_, request| echo(request))];
+    let settings = WriterSettings { concurrency: Some(2), retries: 0, ..together(&mocks) };
+    assert!(answer(&settings, &numbered(20)).unwrap().iter().all(|reply| reply.text.starts_with("PROMPT")));
+    assert_eq!(mocks.map(|mock| mock.requests().len()), [2, 20]);
+}
+
+#[test]
+fn every_server_must_have_the_same_model() {
+    let mocks = [["tiny"], ["other"]].map(|models| Mock::with_models(&models, |_, request| echo(request)));
+    check_refused(&together(&mocks), r#"it has no model "tiny""#);
 }
 
 #[test]
@@ -181,5 +215,7 @@ fn only_loopback_stays_on_this_machine() {
         ["a.example", "localhost.example", "127.0.0.1.example", "127.0.0.1@a.example", "a.example/localhost", "["];
     for host in hosts {
         assert!(leaves_this_machine(&format!("http://{host}")), "{host}");
+        assert!(leaves_this_machine(&format!("http://127.0.0.1/v1,http://{host}")), "{host}");
     }
+    assert!(!leaves_this_machine("http://127.0.0.1:1/v1, http://localhost:2/v1"));
 }

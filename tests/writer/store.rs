@@ -62,6 +62,21 @@ fn mostly_empty_replies_stop_the_run_early_and_are_asked_again() {
 }
 
 #[test]
+fn an_empty_reply_stays_withdrawn_whichever_rank_stored_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mock = Mock::start(|_, _| completion("", "stop"));
+    open(&mock.settings, folder.path()).unwrap().answer(&numbered(1)).unwrap_err();
+    let own = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
+    let lines = std::fs::read_to_string(&own).unwrap();
+    let (empty, withdrawal) = lines.split_at(lines.find('\n').unwrap() + 1);
+    for [first, second] in [[empty, withdrawal], [withdrawal, empty]] {
+        std::fs::write(&own, first).unwrap();
+        std::fs::write(own.to_str().unwrap().replace("-0.jsonl", "-1.jsonl"), second).unwrap();
+        assert_eq!([(); 2].map(|()| asked_of_a_working_server(folder.path(), &numbered(1))), [1, 0]);
+    }
+}
+
+#[test]
 fn a_few_empty_replies_are_kept() {
     let folder = tempfile::tempdir().unwrap();
     let mock = Mock::start(|number, request| if number < 10 { completion("", "stop") } else { echo(request) });

@@ -64,7 +64,8 @@ pub fn ablate(base: &[Layer], rows: &[Row], seeds: u64, test_set: &TestSet, stor
         let run = row.prepare(base, offset)?;
         note(format!("\n{} (seed {})", row.name, run.recipe.seed));
         let (manifest, folder) = (run.train(store)?, &run.recipe.out);
-        let queries = training_queries(&run.recipe, &manifest.stage(folder, "queries")?)?;
+        let queries =
+            training_queries(&run.recipe, &manifest.stage(folder, "queries")?)?.iter().collect::<Result<Vec<_>>>()?;
         let retriever = Retriever::from_manifest(folder, manifest, &run.backend)?;
         Ok(Trial {
             unguided: test_set.score(&retriever, System::Unguided, level)?,

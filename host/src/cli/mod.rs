@@ -51,6 +51,11 @@ enum Command {
 }
 
 impl Cli {
+    /// Whether the tasks that `mpirun` or `srun` start are to work together.
+    pub fn shares_its_work(&self) -> bool {
+        matches!(self.command, Command::Run(_))
+    }
+
     /// Results go to `out`, and progress to stderr.
     pub fn execute(self, out: &mut dyn Write) -> Result<()> {
         match self.command {

@@ -11,6 +11,7 @@ use super::eval::print_comparison;
 use super::search::print_answer;
 use super::settings::Settings;
 use crate::pipeline;
+use crate::ranks;
 use crate::recipe::Recipe;
 use crate::report;
 use crate::retriever::{Retriever, Search, Store};
@@ -35,12 +36,15 @@ impl Run {
         if self.dry_run {
             return Ok(());
         }
-        run.fetch()?;
+        ranks::lead(|| run.fetch())?;
         let folder = &run.recipe.out;
         let store = Store::claim(folder)?;
         note("\nStages");
         let manifest = run.train(&store)?;
         store.publish(&manifest)?;
+        if !ranks::leads() {
+            return Ok(());
+        }
         note(format!("\nSaved the retriever in {} after {}.\n", folder.display(), spoken(start.elapsed())));
 
         let mut retriever = Retriever::open(folder, &run.backend)?;

@@ -5,21 +5,27 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
+use rand::Rng;
 
 use super::micro_batches;
+use super::neighbourhoods::neighbourhoods;
+use super::sample::Sample;
 use super::softmax::{Choices, choose, normalised};
 use crate::nn::{Batch, Norm, Ops, Parameter, Pooling, Transformer};
+use crate::ranks;
 use crate::terminal::Progress;
 
 pub struct Atomic {
     /// (identifiers, hidden), always f32: bf16 logits could not tell close cosines apart.
     rows: Parameter,
-    pub(super) pooling: Pooling,
+    pub pooling: Pooling,
     /// RMS norms whose gains make them give vectors of length `scale` and of length 1.
     query_norm: Norm,
     row_norm: Norm,
-    /// The rows at length 1, made once for each update.
+    /// The rows in play at length 1, made once for each update.
     directions: OnceLock<Parameter>,
+    /// While the softmax is sampled, the [`Sample`]'s corrections. Its rows are the touched ones.
+    corrections: Option<Tensor>,
 }
 
 impl Atomic {
@@ -32,7 +38,38 @@ impl Atomic {
             Ok(Norm { gain: Parameter::new("gain", gain), bias: None, epsilon: 1e-12 })
         };
         let (query_norm, row_norm) = (to_length(scale)?, to_length(1.0)?);
-        Ok(Self { rows: Parameter::new(Self::ROWS, rows), pooling, query_norm, row_norm, directions: OnceLock::new() })
+        let rows = Parameter::new(Self::ROWS, rows);
+        Ok(Self { rows, pooling, query_norm, row_norm, directions: OnceLock::new(), corrections: None })
+    }
+
+    /// Groups of at most `most` identifiers whose rows are alike. Each identifier is in one.
+    pub fn neighbourhoods(&self, ops: &dyn Ops, most: usize) -> Result<Vec<Vec<u32>>> {
+        neighbourhoods(ops, &self.rows.value, most)
+    }
+
+    /// Leaves only these sorted identifiers in play. [`Self::log_probs`] then has one for each, in order.
+    pub fn restrict(&mut self, identifiers: Vec<u32>) -> Result<()> {
+        Ok(self.rows().touch(identifiers)?)
+    }
+
+    /// Until the next call, scores are over `targets` and `size` rows at random, unless that is all of them.
+    pub(super) fn sample(
+        &mut self,
+        targets: impl Iterator<Item = usize>,
+        size: usize,
+        random: &mut impl Rng,
+    ) -> Result<()> {
+        let table = self.rows.value.dim(0)?;
+        if table <= size {
+            return Ok(());
+        }
+        let Sample { rows, corrections } = Sample::draw(table, targets, size, random);
+        self.corrections = Some(Tensor::new(corrections, self.rows.value.device())?);
+        self.restrict(rows)
+    }
+
+    pub(super) fn stop_sampling(&mut self) {
+        (self.rows().touched, self.corrections) = (None, None);
     }
 
     /// Every identifier's log-probability, for each input.
@@ -41,12 +78,6 @@ impl Atomic {
         let queries = ops.norm(&embed(transformer, inputs, self.pooling, |_| ())?, &self.query_norm)?;
         let logits = ops.linear(&queries, self.directions(ops)?, None, None)?;
         Ok(normalised(logits.to_vec2()?, ops.log_probs(&logits, &vec![0; inputs.len()])?.to_vec1()?))
-    }
-
-    /// The vector with which each input chooses an identifier.
-    pub fn embed(&self, transformer: &Transformer, inputs: &[impl AsRef<[u32]>], label: &str) -> Result<Tensor> {
-        let progress = Progress::new(label, inputs.len());
-        embed(transformer, inputs, self.pooling, |done| progress.advance(done))
     }
 
     /// Returns the targets' summed `−log P`, and adds `weight` times its gradient to the rows from `first` on.
@@ -61,8 +92,9 @@ impl Atomic {
         let d_log_probs = vec![-weight; targets.len()];
         let Choices { log_probs, backward } = self.choose(ops, vectors, targets)?;
         backward(&d_log_probs)?;
-        if let Some(d_rows) = self.rows.gradient.as_ref().filter(|_| first > 0) {
-            d_rows.slice_set(&d_rows.narrow(0, 0, first)?.zeros_like()?, 0, 0)?;
+        let frozen = self.place(first as u32) as usize;
+        if let Some(d_rows) = self.rows.gradient.as_ref().filter(|_| frozen > 0) {
+            d_rows.slice_set(&d_rows.narrow(0, 0, frozen)?.zeros_like()?, 0, 0)?;
         }
         Ok(-log_probs.to_vec1::<f32>()?.iter().sum::<f32>())
     }
@@ -70,13 +102,16 @@ impl Atomic {
     /// Each of `vectors` chooses its target.
     pub(super) fn choose<'a>(&'a self, ops: &'a dyn Ops, vectors: Tensor, targets: Vec<u32>) -> Result<Choices<'a>> {
         let directions = self.directions(ops)?;
+        let for_each_target = |corrections: &Tensor| corrections.broadcast_left(targets.len())?.contiguous();
+        let corrections = self.corrections.as_ref().map(for_each_target).transpose()?;
+        let targets = targets.into_iter().map(|target| self.place(target)).collect();
         let Choices { log_probs, backward } =
-            choose(ops, ops.norm(&vectors, &self.query_norm)?, directions, None, targets)?;
+            choose(ops, ops.norm(&vectors, &self.query_norm)?, directions, corrections.as_ref(), targets)?;
         let backward = Box::new(move |d_log_probs: &[f32]| {
             let d_queries = backward(d_log_probs)?;
             if let (Some(d_directions), Some(d_rows)) = (&directions.gradient, &self.rows.gradient) {
                 d_rows.slice_set(
-                    &ops.norm_backward(&self.rows.value, &self.row_norm, d_directions, Some(d_rows))?,
+                    &ops.norm_backward(&self.in_play(ops)?, &self.row_norm, d_directions, Some(d_rows))?,
                     0,
                     0,
                 )?;
@@ -92,17 +127,53 @@ impl Atomic {
         &mut self.rows
     }
 
+    /// The rows that the softmax is over.
+    fn in_play(&self, ops: &dyn Ops) -> Result<Tensor> {
+        let Parameter { value, touched, .. } = &self.rows;
+        Ok(touched.as_ref().map_or_else(|| Ok(value.clone()), |rows| ops.gather(value, rows))?)
+    }
+
+    /// How many of the rows in play come before this identifier's.
+    fn place(&self, identifier: u32) -> u32 {
+        self.rows.touched.as_ref().map_or(identifier, |rows| rows.partition_point(|&row| row < identifier) as u32)
+    }
+
     fn directions(&self, ops: &dyn Ops) -> Result<&Parameter> {
         if let Some(directions) = self.directions.get() {
             return Ok(directions);
         }
-        let directions = self.rows.derived(ops.norm(&self.rows.value, &self.row_norm)?)?;
+        let directions = self.rows.derived(ops.norm(&self.in_play(ops)?, &self.row_norm)?)?;
         Ok(self.directions.get_or_init(|| directions))
     }
 }
 
+/// A vector of length 1 for each of `count` inputs. The ranks share the work, and ask `inputs` for a piece at a time.
+pub fn embed_all(
+    transformer: &Transformer,
+    pooling: Pooling,
+    label: &str,
+    count: usize,
+    inputs: impl Fn(Range<usize>) -> Result<Vec<Vec<u32>>>,
+) -> Result<Tensor> {
+    const PIECE: usize = 4096;
+    // Each rank fills in its own rows, so that the sum has them all.
+    let vectors = Tensor::zeros((count, transformer.config.hidden_size), DType::F32, &transformer.backend.device)?;
+    let (progress, round) = (Progress::new(label, count), PIECE * ranks::count());
+    let pieces = (0..count).step_by(round).map(|start| ranks::share(start..count.min(start + round)));
+    for piece in pieces.filter(|piece| !piece.is_empty()) {
+        let found = embed(transformer, &inputs(piece.clone())?, pooling, |done| progress.advance_together(done))?;
+        vectors.slice_set(&to_length_1(&found)?, 0, piece.start)?;
+    }
+    ranks::sum(&vectors)?;
+    Ok(vectors)
+}
+
+pub(super) fn to_length_1(rows: &Tensor) -> Result<Tensor> {
+    Ok(rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-24)?.sqrt()?)?)
+}
+
 /// A vector for each input, in f32. `done` is told how many each pass has finished.
-pub(super) fn embed(
+fn embed(
     transformer: &Transformer,
     inputs: &[impl AsRef<[u32]>],
     pooling: Pooling,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 use rand::Rng;
 
-use super::atomic::embed;
+use super::atomic::{embed_all, to_length_1};
 use super::identifiers::tokenise;
 use super::load;
 use super::{Atomic, CONFIG, IDENTIFIERS, ModelSettings, RowStart, SPEC, Spec, TOKENIZER, Template, WEIGHTS};
@@ -15,8 +15,7 @@ use crate::corpus::Corpus;
 use crate::error::bad_input;
 use crate::files::{write_json, write_jsonl};
 use crate::nn::{Backend, Checkpoint, Config, Family, ModelFiles, Parameter, Precision, Transformer, save_parameters};
-use crate::seed;
-use crate::terminal::Progress;
+use crate::{ranks, seed};
 
 /// A published model, checked but with its weights not yet fetched.
 pub struct Pretrained {
@@ -65,16 +64,7 @@ pub fn create(
     folder: &Path,
 ) -> Result<()> {
     let Pretrained { config, template, files, .. } = pretrained;
-    if let Some(texts) = identifiers {
-        pretrained.require_decoder("text identifiers")?;
-        write_jsonl(&folder.join(IDENTIFIERS), tokenise(Vec::new(), 0, texts, template, config)?)?;
-    }
-    for file in [CONFIG, TOKENIZER] {
-        let to = folder.join(file);
-        std::fs::write(&to, std::fs::read(files.get(file)?)?)
-            .with_context(|| format!("cannot write {}", to.display()))?;
-    }
-    write_json(&folder.join(SPEC), &template.spec)?;
+    identifiers.map_or(Ok(()), |_| pretrained.require_decoder("text identifiers"))?;
     let checkpoint = Checkpoint::open(&files.weights()?, &backend.device, template.spec.precision_on(backend))?;
     let mut transformer = load(config.clone(), &checkpoint, &template.spec, backend, seed)?;
     let rows = identifiers
@@ -82,7 +72,18 @@ pub fn create(
         .then(|| first_rows(&transformer, template, corpus, 0..corpus.unit_count(), seed))
         .transpose()?;
     let rows = rows.map(|rows| Parameter::new(Atomic::ROWS, rows));
-    save_parameters(transformer.parameters().map(|parameter| &*parameter).chain(&rows), &folder.join(WEIGHTS))
+    ranks::lead(|| {
+        if let Some(texts) = identifiers {
+            write_jsonl(&folder.join(IDENTIFIERS), tokenise(Vec::new(), 0, texts, template, config)?)?;
+        }
+        for file in [CONFIG, TOKENIZER] {
+            let to = folder.join(file);
+            std::fs::write(&to, std::fs::read(files.get(file)?)?)
+                .with_context(|| format!("cannot write {}", to.display()))?;
+        }
+        write_json(&folder.join(SPEC), &template.spec)?;
+        save_parameters(transformer.parameters().map(|parameter| &*parameter).chain(&rows), &folder.join(WEIGHTS))
+    })
 }
 
 /// A row of length 1 for each of `units`.
@@ -94,17 +95,15 @@ pub(super) fn first_rows(
     seed: u64,
 ) -> Result<Tensor> {
     let (count, width) = (units.len(), transformer.config.hidden_size);
-    let rows = match template.spec.rows {
+    match template.spec.rows {
         RowStart::Random => {
             let mut random = seed::generator(seed, "rows", 0);
             let values = (0..count * width).map(|_| random.random_range(-1f32..1.0)).collect();
-            Tensor::from_vec(values, (count, width), &transformer.backend.device)?
+            to_length_1(&Tensor::from_vec(values, (count, width), &transformer.backend.device)?)
         }
         RowStart::Embedding => {
-            let inputs = template.passages(units.map(|unit| corpus.context(unit)))?;
-            let progress = Progress::new("embed units", count);
-            embed(transformer, &inputs, template.spec.pooling, |done| progress.advance(done))?
+            let inputs = |piece: Range<usize>| template.passages(piece.map(|at| corpus.context(units.start + at)));
+            embed_all(transformer, template.spec.pooling, "embed units", count, inputs)
         }
-    };
-    Ok(rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-24)?.sqrt()?)?)
+    }
 }

@@ -4,7 +4,9 @@ mod atomic;
 mod blueprint;
 mod create;
 mod identifiers;
+mod neighbourhoods;
 mod revise;
+mod sample;
 mod score;
 mod sealed;
 mod softmax;
@@ -15,8 +17,9 @@ mod trie;
 use std::path::Path;
 
 use anyhow::Result;
+use rand::Rng;
 
-pub use atomic::Atomic;
+pub use atomic::{Atomic, embed_all};
 pub use blueprint::Blueprint;
 pub use create::{Pretrained, create};
 pub use revise::Revision;
@@ -82,6 +85,21 @@ impl Model {
     pub fn trainable(&mut self) -> impl Iterator<Item = &mut Parameter> {
         let encoder = if self.frozen_encoder { Vec::new() } else { self.transformer.trainable() };
         encoder.into_iter().chain(self.head.rows())
+    }
+
+    /// Where there are over `size` atomic identifiers, samples the softmax for these examples. No
+    /// others can be scored until the next call, or [`Self::freeze`].
+    pub fn sample_for(&mut self, examples: &[Example], size: usize, random: &mut impl Rng) -> Result<()> {
+        let Head::Atomic(atomic) = &mut self.head else { return Ok(()) };
+        atomic.sample(examples.iter().flat_map(|example| example.identifiers.iter().copied()), size, random)
+    }
+
+    /// Drops the gradients, and goes back to the whole softmax.
+    pub fn freeze(&mut self) {
+        self.trainable().for_each(|parameter| parameter.gradient = None);
+        if let Head::Atomic(atomic) = &mut self.head {
+            atomic.stop_sampling();
+        }
     }
 }
 

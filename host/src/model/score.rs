@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use anyhow::Result;
 use candle_core::Tensor;
+use serde::{Deserialize, Serialize};
 
 use super::atomic::Pool;
 use super::softmax::{Choices, choose, choose_among};
 use super::{Head, Model, Softmax};
 use crate::nn::{Batch, Tape};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Example {
     pub input: Vec<u32>,
     /// They all share one pass over the input.
@@ -59,7 +60,7 @@ impl Predictions {
 
 impl Model {
     /// Keeps what a backward pass needs only if some parameter has a gradient.
-    pub fn score(&self, examples: &[&Example], with_inputs: bool) -> Result<Scored<'_>> {
+    pub fn score(&self, examples: &[Example], with_inputs: bool) -> Result<Scored<'_>> {
         let (transformer, ops) = (&self.transformer, self.transformer.backend.ops);
         let identifiers: usize = examples.iter().map(|example| example.identifiers.len()).sum();
         let mut batch = Batch::default();

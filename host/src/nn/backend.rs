@@ -7,6 +7,7 @@ use candle_core::{DType, Device};
 
 use super::ops::{Cpu, Ops, Portable};
 use crate::error::bad_input;
+use crate::ranks;
 
 #[derive(Clone)]
 pub struct Backend {
@@ -17,13 +18,13 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Opens `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes the first GPU, if this build can use one.
+    /// Opens `auto`, `cpu`, `cuda` or `cuda:N`. `auto` takes a GPU, if this build can use one.
     pub fn named(name: &str) -> Result<Self> {
         let refuse = |cause: &dyn Display, hint| bad_input(format!("cannot use the device {name:?}"), cause, hint);
         let ordinal = match name {
-            "auto" => return Ok(Self::cuda(0).unwrap_or_else(|_| Self::cpu())),
+            "auto" => return Ok(Self::cuda(own_gpu()).unwrap_or_else(|_| Self::cpu())),
             "cpu" => return Ok(Self::cpu()),
-            "cuda" => Some(0),
+            "cuda" => Some(own_gpu()),
             _ => name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()),
         };
         let ordinal = ordinal.ok_or_else(|| refuse(&"there is no such device", "use auto, cpu, cuda or cuda:N"))?;
@@ -81,6 +82,15 @@ impl Backend {
         }
         Ok(0)
     }
+}
+
+/// The first, or with several ranks on a machine, one for each. A scheduler may show each rank only its own.
+fn own_gpu() -> usize {
+    #[cfg(feature = "cuda")]
+    if let Ok(1) = cudarc::driver::CudaContext::device_count() {
+        return 0;
+    }
+    ranks::seat().local_index
 }
 
 impl Display for Backend {

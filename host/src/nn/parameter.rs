@@ -10,6 +10,8 @@ pub struct Parameter {
     pub value: Tensor,
     /// Backward passes add to it in place. `None` while the parameter is frozen.
     pub gradient: Option<Tensor>,
+    /// Of a table that is sampled: the only rows that this step trains, sorted. The gradient has just those.
+    pub touched: Option<Vec<u32>>,
     prepared: [OnceLock<Tensor>; 2],
 }
 
@@ -27,13 +29,21 @@ impl Parameter {
     }
 
     pub(super) fn stacked(parts: Vec<(String, usize)>, value: Tensor) -> Self {
-        Self { parts, value, gradient: None, prepared: Default::default() }
+        Self { parts, value, gradient: None, touched: None, prepared: Default::default() }
     }
 
     /// Gives the parameter a gradient of zeros.
     pub fn unfreeze(&mut self) -> Result<()> {
-        self.gradient = Some(self.value.zeros_like()?);
+        let mut shape = self.value.dims().to_vec();
+        shape[0] = self.touched.as_ref().map_or(shape[0], Vec::len);
+        self.gradient = Some(Tensor::zeros(shape, self.value.dtype(), self.value.device())?);
         Ok(())
+    }
+
+    /// Sets [`Self::touched`], and starts any gradient afresh.
+    pub fn touch(&mut self, rows: Vec<u32>) -> Result<()> {
+        self.touched = Some(rows);
+        self.gradient.take().map_or(Ok(()), |_| self.unfreeze())
     }
 
     /// A parameter whose `value` was computed from this one's. It has a gradient if this one has.

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use candle_core::{DType, Tensor};
+use serde::{Deserialize, Serialize};
 
 use super::examples::context_count;
 use crate::corpus::{Corpus, sentences};
@@ -11,18 +12,21 @@ use crate::error::bad_input;
 use crate::model::{Pretrained, RowStart, Softmax};
 use crate::nn::{Backend, Config, Lora, Parameter, Precision};
 use crate::plugin::{Identifiers, Plugins, Stage, View};
+use crate::ranks;
 use crate::recipe::Recipe;
 use crate::terminal::gigabytes;
+use crate::train::Schedule;
 
 pub struct Estimate {
     pub atomic: bool,
     pub queries: usize,
     /// Without the writer's.
     pub time: Duration,
+    /// For each rank.
     pub memory: f64,
     pub disk: f64,
-    /// Their bytes on disk, while a new one is saved beside the last.
-    pub checkpoints: f64,
+    /// Bytes on disk during training: each rank's examples, and a new checkpoint beside the last.
+    pub scratch: f64,
     pub tokens_at_once: usize,
     pub checkpointing: bool,
     /// Why the run cannot fit in memory, and what would.
@@ -36,6 +40,9 @@ struct Footprint<'a> {
     on_cpu: bool,
     /// Atomic identifiers.
     rows: usize,
+    /// Those of them that a step's softmax is over.
+    rows_in_play: usize,
+    ranks: usize,
     /// Logits for each token.
     logits: usize,
     precision: Precision,
@@ -48,6 +55,7 @@ struct Footprint<'a> {
 type Saving<T> = (&'static str, fn(&mut T));
 
 /// The size of the synthetic data, from a rehearsal on a few units.
+#[derive(Serialize, Deserialize)]
 struct Workload {
     queries: f64,
     query_tokens: f64,
@@ -65,20 +73,28 @@ impl Estimate {
         backend: &Backend,
     ) -> Result<Self> {
         let (config, units) = (&pretrained.config, view.corpus.unit_count());
-        let work = Workload::rehearse(recipe, view, plugins, pretrained)?;
+        let work = ranks::lead(|| Workload::rehearse(recipe, view, plugins, pretrained))?;
         let atomic = work.identifier_tokens == 0.0;
         let over_vocabulary = recipe.examples.input_loss || !atomic && recipe.model.softmax == Softmax::Vocabulary;
+        let rows = if atomic { units } else { 0 };
+        let in_play = |schedule: &Schedule, each: usize| rows.min(schedule.softmax_rows + each * schedule.batch);
+        let rows_in_play =
+            in_play(&recipe.supervised, 1).max(in_play(&recipe.preference, 1 + recipe.pairs.negatives as usize));
         let mut footprint = Footprint {
             config,
             on_cpu: backend.device.is_cpu(),
-            rows: if atomic { units } else { 0 },
-            logits: if over_vocabulary { config.vocab_size } else { units / 8 },
+            rows,
+            rows_in_play,
+            ranks: ranks::count(),
+            logits: if over_vocabulary { config.vocab_size } else { rows_in_play / 8 },
             precision: pretrained.template.spec.precision_on(backend),
             lora: recipe.model.lora,
             checkpointing: false,
             tokens_at_once: recipe.model.tokens_at_once.unwrap_or(backend.tokens_at_once()),
         };
-        let free = backend.free_memory()? as f64;
+        // The ranks on a machine share its memory, but not a GPU.
+        let free =
+            backend.free_memory()? as f64 / if footprint.on_cpu { ranks::seat().local_count as f64 } else { 1.0 };
         footprint.checkpointing = recipe.model.checkpointing.unwrap_or(footprint.bytes() > 0.9 * free);
 
         let hard = units as f64 * f64::from(recipe.effort.scale(recipe.pairs.queries));
@@ -94,15 +110,23 @@ impl Estimate {
             1.2 * embedded + training * stage_1 * recipe.supervised.epochs as f64 + (1.5 + training / 2.0) * stage_2;
         let operations = 2.0 * passes * (config.layer_weights() + footprint.logits * config.hidden_size) as f64;
 
-        let data = 4.0 * view.corpus.text_bytes() as f64 + 400.0 * work.queries;
+        let computing = operations / ranks::count() as f64 / operations_a_second(backend)?;
+        let steps =
+            recipe.supervised.steps((work.queries + contexts) as usize) + recipe.preference.steps(hard as usize / 2);
+        let exchanging = steps as f64 * footprint.gradient_bytes() * seconds_to_exchange_a_byte(backend)?;
+
+        // Queries and examples stay on disk, and leave only their places in memory.
+        let text = view.corpus.text_bytes() as f64;
+        let (data, queries) = (4.0 * text + 24.0 * work.queries, 200.0 * (work.queries + 2.0 * hard));
+        let examples = 6.0 * stage_1 * ranks::count() as f64;
         Ok(Self {
             atomic,
             queries: work.queries as usize,
-            time: Duration::from_secs_f64(operations / operations_a_second(backend)?),
+            time: Duration::from_secs_f64(computing + exchanging),
             memory: footprint.bytes() + if footprint.on_cpu { data } else { 0.0 },
-            disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + data / 2.0,
-            // Each holds the trained weights and their two moments.
-            checkpoints: 2.0 * 3.0 * footprint.trained_bytes(),
+            disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + 2.0 * text + queries,
+            // A checkpoint holds the trained weights and their two moments.
+            scratch: 2.0 * 3.0 * footprint.trained_bytes() + examples,
             tokens_at_once: footprint.tokens_at_once,
             checkpointing: footprint.checkpointing,
             misfit: (footprint.bytes() > free).then(|| {
@@ -175,17 +199,22 @@ impl Footprint<'_> {
             .map_or(self.weight_bytes(), |lora| (4 * lora.rank * edges * self.config.layers + self.row_bytes()) as f64)
     }
 
+    fn gradient_bytes(&self) -> f64 {
+        self.trained_bytes() - (4 * (self.rows - self.rows_in_play) * self.config.hidden_size) as f64
+    }
+
     fn bytes(&self) -> f64 {
         const PROGRAM: f64 = 0.4e9;
         let (config, width) = (self.config, if self.on_cpu { 4 } else { 2 });
         // A CPU packs f32 weights in bf16 twice, for the two passes; a GPU casts them once.
-        let prepared =
-            if self.precision == Precision::F32 { width * config.weights() } else { 0 } + 4 * self.row_bytes();
+        let prepared = if self.precision == Precision::F32 { width * config.weights() } else { 0 };
+        // The rows in play are copied to be normalised, packed and updated.
+        let copies = 4 * 4 * self.rows_in_play * config.hidden_size;
         let layer: usize = config.matrices().iter().map(|(inputs, outputs)| inputs + outputs).sum();
         let kept = config.layers * if self.checkpointing { config.hidden_size } else { layer };
         let activations = self.tokens_at_once * width * (kept + 2 * layer + self.logits);
-        // Each trained weight has a gradient and two moments.
-        PROGRAM + self.weight_bytes() + 3.0 * self.trained_bytes() + (prepared + activations) as f64
+        let moments = 2.0 * self.trained_bytes() / self.ranks as f64;
+        PROGRAM + self.weight_bytes() + self.gradient_bytes() + moments + (prepared + copies + activations) as f64
     }
 
     /// Makes one saving after another, until the run fits.
@@ -219,12 +248,25 @@ fn operations_a_second(backend: &Backend) -> Result<f64> {
     let size = if backend.device.is_cpu() { 768 } else { 4096 };
     let weight = Parameter::new("weight", Tensor::ones((size, size), DType::F32, &backend.device)?);
     let x = weight.value.to_dtype(backend.dtype)?;
+    let seconds = fastest(backend, || backend.ops.linear(&x, &weight, None, None).map(drop))?;
+    Ok(if backend.device.is_cpu() { 0.65 } else { 0.2 } * 2.0 * (size as f64).powi(3) / seconds)
+}
+
+/// Times what a step does between the ranks: it sums a gradient, and sends new weights back.
+fn seconds_to_exchange_a_byte(backend: &Backend) -> Result<f64> {
+    const NUMBERS: usize = 1 << 20;
+    let weights = Tensor::zeros(NUMBERS, DType::F32, &backend.device)?;
+    Ok(fastest(backend, || ranks::sum(&weights).and_then(|()| ranks::broadcast(0, &weights)))? / (4 * NUMBERS) as f64)
+}
+
+/// In seconds.
+fn fastest(backend: &Backend, work: impl Fn() -> candle_core::Result<()>) -> Result<f64> {
     let mut fastest = f64::INFINITY;
     for _ in 0..8 {
         let start = Instant::now();
-        backend.ops.linear(&x, &weight, None, None)?;
+        work()?;
         backend.device.synchronize()?;
         fastest = fastest.min(start.elapsed().as_secs_f64());
     }
-    Ok(if backend.device.is_cpu() { 0.65 } else { 0.2 } * 2.0 * (size as f64).powi(3) / fastest)
+    Ok(fastest)
 }

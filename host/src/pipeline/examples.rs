@@ -1,20 +1,21 @@
-//! Turns queries and passages into what the two losses train on.
+//! Turns queries and passages into what the two losses train on, in scratch files.
 
-use std::collections::HashSet;
 use std::ops::Range;
+use std::path::Path;
 
 use anyhow::Result;
 use rand::RngCore;
 use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::{Corpus, chunks};
-use crate::decode::{Request, decode};
-use crate::model::{Example, Head, Model, Template};
-use crate::plugin::{Ranked, SyntheticQuery};
+use crate::model::{Example, Head, Template};
+use crate::plugin::SyntheticQuery;
 use crate::recipe::{Context2Id, Recipe};
-use crate::seed;
+use crate::records::{Records, Spool};
 use crate::terminal::Progress;
+use crate::{ranks, seed};
 
 /// A hard query, and the units that stage 2 sets against each other for it.
 #[derive(Serialize, Deserialize)]
@@ -24,34 +25,83 @@ pub struct Pairs {
     pub negatives: Vec<usize>,
 }
 
-/// Query2ID, and Context2ID for `units` if the recipe has it.
-pub fn supervised(
-    recipe: &Recipe,
-    corpus: &Corpus,
-    units: Range<usize>,
-    queries: &[SyntheticQuery],
-    template: &Template,
-    head: &Head,
-) -> Result<Vec<Example>> {
-    let mut random = seed::generator(recipe.seed, "examples", 0);
-    let mut contexts = Vec::new();
-    if recipe.examples.context2id != Context2Id::Off {
+/// What makes one model's examples.
+pub struct Examples<'a> {
+    pub template: &'a Template,
+    pub head: &'a Head,
+    /// Where the scratch file goes.
+    pub folder: &'a Path,
+}
+
+/// An example's tokens, and its units.
+type Tokenised = (Vec<u32>, Vec<usize>);
+
+impl Examples<'_> {
+    /// Query2ID, and Context2ID for `units` if the recipe has it.
+    pub fn supervised(
+        &self,
+        recipe: &Recipe,
+        corpus: &Corpus,
+        units: Range<usize>,
+        synthetic: &Records<SyntheticQuery>,
+        labelled: &[SyntheticQuery],
+    ) -> Result<Records<Example>> {
+        let mut random = seed::generator(recipe.seed, "examples", 0);
         // Where a unit is a whole document, each of its chunks leads to its identifier.
-        let pieces = |unit| {
-            let text = corpus.text(unit);
-            chunks(text, recipe.units.chunk_words)
-                .into_iter()
-                .map(move |span| (corpus.in_context(unit, &text[span]), unit))
-        };
-        let (texts, units): (Vec<_>, Vec<_>) = units.flat_map(pieces).unzip();
-        contexts = template.passages(texts)?.into_iter().zip(units).collect();
+        let spans =
+            |unit| chunks(corpus.text(unit), recipe.units.chunk_words).into_iter().map(move |span| (unit, span));
+        let mut contexts: Vec<_> =
+            units.filter(|_| recipe.examples.context2id != Context2Id::Off).flat_map(spans).collect();
         contexts.shuffle(&mut random);
+
+        let queries = synthetic.len() + labelled.len();
+        let passages = if contexts.is_empty() { 0 } else { context_count(recipe, queries, contexts.len()) };
+        self.spool(queries + passages, random, |piece| {
+            let query = |at: usize| match at.checked_sub(synthetic.len()) {
+                Some(at) => Ok(labelled[at].clone()),
+                None => synthetic.get(at),
+            };
+            let asked: Vec<_> = piece.clone().filter(|&at| at < queries).map(query).collect::<Result<_>>()?;
+            let inputs = self.template.queries(asked.iter().map(|query| &query.text))?;
+            let shown = piece.filter_map(|at| Some(&contexts[at.checked_sub(queries)? % contexts.len()]));
+            let text =
+                |(unit, span): &(usize, Range<usize>)| corpus.in_context(*unit, &corpus.text(*unit)[span.clone()]);
+            let inputs = inputs.into_iter().chain(self.template.passages(shown.clone().map(text))?);
+            let units = asked.into_iter().map(|query| query.positives).chain(shown.map(|&(unit, _)| vec![unit]));
+            Ok(inputs.zip(units).collect())
+        })
     }
-    let contexts = contexts.iter().cycle().take(context_count(recipe, queries.len(), contexts.len()));
-    let contexts = contexts.map(|(input, unit)| (input.clone(), std::slice::from_ref(unit)));
-    let inputs = template.queries(queries.iter().map(|query| &query.text))?;
-    let queries = inputs.into_iter().zip(queries.iter().map(|query| &query.positives[..]));
-    Ok(queries.chain(contexts).map(|(input, units)| example(head, input, units, &mut random)).collect())
+
+    /// An example for each positive of each query: that positive, then the query's negatives.
+    pub fn preference(&self, pairs: &Records<Pairs>, seed: u64) -> Result<Records<Example>> {
+        self.spool(pairs.len(), seed::generator(seed, "pairs", 0), |piece| {
+            let (pairs, mut examples) = (pairs.pick(piece)?, Vec::new());
+            for (input, pairs) in self.template.queries(pairs.iter().map(|pairs| &pairs.query))?.into_iter().zip(&pairs)
+            {
+                let with_negatives = |&positive| (input.clone(), [&[positive], &pairs.negatives[..]].concat());
+                examples.extend(pairs.positives.iter().map(with_negatives));
+            }
+            Ok(examples)
+        })
+    }
+
+    /// The ranks `tokenise` a share of the `items` each, and all keep every example.
+    fn spool(
+        &self,
+        items: usize,
+        mut random: ChaCha8Rng,
+        tokenise: impl Fn(Range<usize>) -> Result<Vec<Tokenised>>,
+    ) -> Result<Records<Example>> {
+        const PIECE: usize = 8192;
+        let (mut spool, progress) = (Spool::scratch(self.folder)?, Progress::new("tokenise", items));
+        let mut example = |(input, units): Tokenised| {
+            let identifiers = units.into_iter().map(|unit| self.head.identifier(unit, random.next_u64())).collect();
+            Example { input, identifiers }
+        };
+        let work = |piece: Range<usize>| tokenise(piece.clone()).inspect(|_| progress.advance_together(piece.len()));
+        ranks::share_out(items, PIECE, work, |tokenised| spool.extend(tokenised.into_iter().map(&mut example)))?;
+        spool.finish()
+    }
 }
 
 /// How many Context2ID examples join `queries`, when there are `distinct` ones.
@@ -61,46 +111,4 @@ pub fn context_count(recipe: &Recipe, queries: usize, distinct: usize) -> usize 
         Context2Id::Concatenate => distinct,
         Context2Id::Interleave => distinct.max((queries as f32 * recipe.examples.contexts_per_query) as usize),
     }
-}
-
-/// The model's own ranking for each hard query that stage 1 did not train on.
-pub fn rank(
-    model: &Model,
-    template: &Template,
-    mut queries: Vec<SyntheticQuery>,
-    seen: &[SyntheticQuery],
-    depth: usize,
-) -> Result<Vec<Ranked>> {
-    let seen: HashSet<String> = seen.iter().map(|query| query.text.to_lowercase()).collect();
-    queries.retain(|query| !seen.contains(&query.text.to_lowercase()));
-    let inputs = template.queries(queries.iter().map(|query| &query.text))?;
-    let requests: Vec<Request> = inputs.iter().map(|input| Request { input, bonus: None }).collect();
-    let progress = Progress::new("mine negatives", queries.len());
-    let mut rankings = Vec::new();
-    for requests in requests.chunks(model.tokens_at_once / 8) {
-        rankings.extend(decode(model, requests, depth, depth, |unit| unit)?);
-        progress.advance(requests.len());
-    }
-    let ranked = queries.into_iter().zip(rankings).map(|(query, found)| Ranked {
-        query: query.text,
-        positives: query.positives,
-        ranking: found.iter().map(|found| found.unit).collect(),
-    });
-    Ok(ranked.collect())
-}
-
-/// An example for each positive of each query: that positive, then the query's negatives.
-pub fn preference(pairs: &[Pairs], template: &Template, head: &Head, seed: u64) -> Result<Vec<Example>> {
-    let mut random = seed::generator(seed, "pairs", 0);
-    let mut examples = Vec::new();
-    for (input, pairs) in template.queries(pairs.iter().map(|pairs| &pairs.query))?.into_iter().zip(pairs) {
-        for &positive in &pairs.positives {
-            examples.push(example(head, input.clone(), &[&[positive], &pairs.negatives[..]].concat(), &mut random));
-        }
-    }
-    Ok(examples)
-}
-
-fn example(head: &Head, input: Vec<u32>, units: &[usize], random: &mut impl RngCore) -> Example {
-    Example { input, identifiers: units.iter().map(|&unit| head.identifier(unit, random.next_u64())).collect() }
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod estimate;
 mod examples;
+mod mining;
 mod outputs;
 mod plan;
 mod prepare;

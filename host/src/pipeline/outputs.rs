@@ -6,8 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::corpus::Corpus;
-use crate::files::{write_json, write_jsonl};
-use crate::plugin::{Identifiers, Plugins, SyntheticQuery, View, Writer};
+use crate::files::write_json;
+use crate::plugin::{Identifiers, Plugins, TakeQueries, View, Writer};
+use crate::ranks;
+use crate::records::Spool;
 use crate::terminal::counted;
 
 pub const IDENTIFIERS: &str = "identifiers.json";
@@ -33,10 +35,15 @@ pub fn save_identifiers(identifiers: &Identifiers, folder: &Path) -> Result<Stri
     })
 }
 
-pub fn save_queries(queries: &[SyntheticQuery], folder: &Path) -> Result<String> {
-    write_jsonl(&folder.join(QUERIES), queries)?;
-    let mut kinds: BTreeMap<&str, usize> = BTreeMap::new();
-    queries.iter().for_each(|query| *kinds.entry(&query.kind).or_default() += 1);
+/// Saves the queries that `write` hands over. Every rank is given them, and only the leader has a file.
+pub fn save_queries(folder: &Path, write: impl FnOnce(TakeQueries) -> Result<()>) -> Result<String> {
+    let mut file = ranks::leads().then(|| Spool::create(&folder.join(QUERIES))).transpose()?;
+    let mut kinds: BTreeMap<String, usize> = BTreeMap::new();
+    write(&mut |queries| {
+        queries.iter().for_each(|query| *kinds.entry(query.kind.clone()).or_default() += 1);
+        file.as_mut().map_or(Ok(()), |file| file.extend(queries))
+    })?;
+    file.map(Spool::finish).transpose()?;
     let kinds: Vec<String> = kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
     Ok(if kinds.is_empty() { "none".into() } else { kinds.join(", ") })
 }

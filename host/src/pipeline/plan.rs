@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Run;
+use crate::ranks;
 use crate::terminal::{counted, gigabytes, note, spoken};
 
 impl Run {
@@ -36,13 +37,24 @@ impl Run {
             "device",
             format!("{}{}", self.backend, if estimate.checkpointing { ", activation checkpointing" } else { "" }),
         );
+        let each = if ranks::count() > 1 { " for each rank" } else { "" };
+        if ranks::count() > 1 {
+            line("ranks", format!("{}, each on a device like that", ranks::count()));
+        }
+        if estimate.atomic && view.corpus.unit_count() > recipe.supervised.softmax_rows {
+            line("softmax", format!("sampled: a step's targets and {} other units", recipe.supervised.softmax_rows));
+        }
         let writing = if self.writer.is_some() { " plus the writer's time" } else { "" };
         let (memory, disk) = (gigabytes(estimate.memory), gigabytes(estimate.disk));
         line(
             "expect",
-            format!("about {}{writing}, {memory} of memory, {disk} in {}", spoken(estimate.time), recipe.out.display()),
+            format!(
+                "about {}{writing}, {memory} of memory{each}, {disk} in {}",
+                spoken(estimate.time),
+                recipe.out.display()
+            ),
         );
-        line("", format!("and up to {} for checkpoints while it trains", gigabytes(estimate.checkpoints)));
+        line("", format!("and up to {} for checkpoints and examples while it trains", gigabytes(estimate.scratch)));
         estimate.check_fit()
     }
 }

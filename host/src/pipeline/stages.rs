@@ -6,18 +6,21 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::Run;
-use super::examples::{self, Pairs};
+use super::examples::{Examples, Pairs};
+use super::mining;
 use super::outputs::{
     IDENTIFIERS, LOSSES, PAIRS, QUERIES, save_corpus, save_identifiers, save_queries, training_summary, with_attributes,
 };
 use super::prepare::check_fields;
+use crate::digest::file_digest;
 use crate::error::bad_input;
-use crate::files::{read_json, read_jsonl, write_json, write_jsonl};
+use crate::files::{read_json, write_json};
 use crate::model::{self, Model, RowStart};
 use crate::plugin::{self, Identifiers, Interface, Plugin, SyntheticQuery, View, Writer};
+use crate::ranks;
 use crate::recipe::Recipe;
-use crate::retriever::{Manifest, Stage, Store, digest, file_digest, open_view};
-use crate::terminal::counted;
+use crate::records::Records;
+use crate::retriever::{Manifest, Stage, Store, open_view};
 use crate::train::{Objective, Preference, Schedule, Supervised, train};
 use crate::writer::StoredWriter;
 
@@ -32,12 +35,12 @@ pub struct Stages<'a> {
 impl<'a> Stages<'a> {
     pub fn with_corpus(run: &'a Run, store: &'a Store) -> Result<Self> {
         let inputs = (run.view.corpus.digest(), run.strategies(Interface::Attributes));
-        let corpus = store.stage("corpus", inputs, |folder| {
+        let corpus = store.shared("corpus", inputs, |folder, _| {
             if run.plugins.exporting(Interface::Attributes).next().is_none() {
-                return save_corpus(&run.view, folder);
+                return ranks::lead(|| save_corpus(&run.view, folder));
             }
             let corpus = with_attributes(&run.plugins, &run.view, run.recipe.seed, run.writer(Interface::Attributes))?;
-            save_corpus(&View::new(corpus), folder)
+            ranks::lead(|| save_corpus(&View::new(corpus), folder))
         })?;
         let view = open_view(&corpus.folder)?;
         check_fields(&run.plugins, &view.corpus, &run.recipe)?;
@@ -46,9 +49,9 @@ impl<'a> Stages<'a> {
 
     pub fn identifiers(&self) -> Result<Stage> {
         let Self { run, view, .. } = self;
-        self.store.stage("identifiers", (&self.corpus.digest, run.strategies(Interface::Identifiers)), |folder| {
+        self.store.shared("identifiers", (&self.corpus.digest, run.strategies(Interface::Identifiers)), |folder, _| {
             let identifiers = run.plugins.identifiers(view, run.recipe.seed, run.writer(Interface::Identifiers))?;
-            save_identifiers(&identifiers, folder)
+            ranks::lead(|| save_identifiers(&identifiers, folder))
         })
     }
 
@@ -58,11 +61,12 @@ impl<'a> Stages<'a> {
             plugin::Stage::Supervised => ("queries", recipe.effort.scale(recipe.examples.queries)),
             plugin::Stage::Preference => ("hard-queries", recipe.effort.scale(recipe.pairs.queries)),
         };
-        self.store.stage(name, (&self.corpus.digest, run.strategies(Interface::Queries), count), |folder| {
+        self.store.shared(name, (&self.corpus.digest, run.strategies(Interface::Queries), count), |folder, _| {
             let units: Vec<usize> = (0..view.corpus.unit_count()).filter(|_| count > 0).collect();
-            let queries =
-                run.plugins.queries(view, &units, stage, count, recipe.seed, run.writer(Interface::Queries))?;
-            save_queries(&queries, folder)
+            let writer = run.writer(Interface::Queries);
+            save_queries(folder, |take| {
+                run.plugins.stream_queries(view, &units, (stage, count), recipe.seed, writer, take)
+            })
         })
     }
 
@@ -73,7 +77,7 @@ impl<'a> Stages<'a> {
         let spec = &pretrained.template.spec;
         let seed = (spec.rows == RowStart::Random || spec.lora.is_some()).then_some(recipe.seed);
         let inputs = (&self.corpus.digest, &identifiers.digest, files, spec, numerics, seed);
-        self.store.stage("untrained", inputs, |folder| {
+        self.store.shared("untrained", inputs, |folder, _| {
             let identifiers = read_json(&identifiers.folder.join(IDENTIFIERS))?;
             let texts = if let Identifiers::Text(texts) = &identifiers { Some(&texts[..]) } else { None };
             model::create(pretrained, &self.view.corpus, texts, backend, recipe.seed, folder)?;
@@ -83,15 +87,15 @@ impl<'a> Stages<'a> {
 
     pub fn supervised(&self, untrained: &Stage, queries: &Stage) -> Result<Stage> {
         let Run { recipe, pretrained, labelled, .. } = self.run;
-        let queries = [training_queries(recipe, &queries.folder)?, labelled.clone()].concat();
+        let queries = training_queries(recipe, &queries.folder)?;
         let mixing = (recipe.examples.context2id, recipe.examples.contexts_per_query, recipe.units.chunk_words);
-        let data = (&self.corpus.digest, digest(&queries)?, mixing, recipe.examples.input_loss);
+        let data = (&self.corpus.digest, queries.digest(), labelled, mixing, recipe.examples.input_loss);
         let inputs = (&untrained.digest, data, self.training(&recipe.supervised));
-        self.store.resumable("supervised", inputs, |folder, checkpoints| {
+        self.store.shared("supervised", inputs, |folder, checkpoints| {
             let model = self.model(untrained, None)?;
-            let (corpus, template) = (&self.view.corpus, &pretrained.template);
-            let examples =
-                examples::supervised(recipe, corpus, 0..corpus.unit_count(), &queries, template, &model.head)?;
+            let (corpus, examples) =
+                (&self.view.corpus, Examples { template: &pretrained.template, head: &model.head, folder });
+            let examples = examples.supervised(recipe, corpus, 0..corpus.unit_count(), &queries, labelled)?;
             if examples.is_empty() {
                 let hint = "check examples.queries and examples.without_kinds, and that the documents have text";
                 return Err(bad_input("cannot train", "there are no queries to train on", hint));
@@ -104,19 +108,12 @@ impl<'a> Stages<'a> {
     pub fn pairs(&self, untrained: &Stage, supervised: &Stage, hard_queries: &Stage, seen: &Stage) -> Result<Stage> {
         let Self { run: run @ Run { recipe, .. }, view, .. } = self;
         let stages = [&self.corpus, untrained, supervised, hard_queries, seen].map(|stage| &stage.digest);
-        self.store.stage("pairs", (stages, run.strategies(Interface::Negatives), &recipe.pairs), |folder| {
-            let (queries, seen) =
-                (read_jsonl(&hard_queries.folder.join(QUERIES))?, read_jsonl(&seen.folder.join(QUERIES))?);
+        self.store.shared("pairs", (stages, run.strategies(Interface::Negatives), &recipe.pairs), |folder, _| {
+            let mut queries = Records::open(&hard_queries.folder.join(QUERIES))?;
+            mining::drop_seen(&mut queries, &Records::open(&seen.folder.join(QUERIES))?)?;
             let model = self.model(untrained, Some(supervised))?;
-            let ranked = examples::rank(&model, &run.pretrained.template, queries, &seen, recipe.pairs.retrieve)?;
-            let negatives = run.plugins.negatives(view, &ranked, recipe.pairs.negatives, recipe.seed)?;
-            let (asked, found) = (ranked.len(), negatives.iter().map(Vec::len).sum());
-            let pairs = ranked.into_iter().zip(negatives).filter(|(_, negatives)| !negatives.is_empty());
-            let pairs: Vec<_> = pairs
-                .map(|(ranked, negatives)| Pairs { query: ranked.query, positives: ranked.positives, negatives })
-                .collect();
-            write_jsonl(&folder.join(PAIRS), &pairs)?;
-            Ok(format!("{}, from {} of the {asked} hard queries", counted(found, "negative"), pairs.len()))
+            let ranked = mining::rank(model, &run.pretrained.template, &queries, &recipe.pairs, folder)?;
+            ranks::lead(|| mining::save_pairs(&ranked, &run.plugins, view, recipe, folder))
         })
     }
 
@@ -125,14 +122,15 @@ impl<'a> Stages<'a> {
         let Run { recipe, pretrained, .. } = self.run;
         let inputs =
             ([untrained, supervised, pairs].map(|stage| &stage.digest), recipe.rpo, self.training(&recipe.preference));
-        let pairs: Vec<Pairs> = read_jsonl(&pairs.folder.join(PAIRS))?;
+        let pairs: Records<Pairs> = Records::open(&pairs.folder.join(PAIRS))?;
         let make = |folder: &Path, checkpoints: &Path| {
-            let model = self.model(untrained, Some(supervised))?;
-            let examples = examples::preference(&pairs, &pretrained.template, &model.head, recipe.seed)?;
-            let objective = Preference::new(&model, examples, recipe.rpo)?;
+            let mut model = self.model(untrained, Some(supervised))?;
+            let examples = Examples { template: &pretrained.template, head: &model.head, folder };
+            let (examples, rows) = (examples.preference(&pairs, recipe.seed)?, recipe.preference.softmax_rows);
+            let objective = Preference::new(&mut model, examples, recipe.rpo, rows, folder)?;
             self.fit(model, &objective, &recipe.preference, "stage 2", folder, checkpoints)
         };
-        (!pairs.is_empty()).then(|| self.store.resumable("preference", inputs, make)).transpose()
+        (!pairs.is_empty()).then(|| self.store.shared("preference", inputs, make)).transpose()
     }
 
     /// Copies the plugins, so that the folder can be searched and added to alone.
@@ -188,16 +186,15 @@ impl<'a> Stages<'a> {
         checkpoints: &Path,
     ) -> Result<String> {
         let losses = train(&mut model, objective, schedule, self.run.recipe.seed, label, checkpoints)?;
-        model.save_trained(folder)?;
-        write_json(&folder.join(LOSSES), &losses)?;
-        Ok(training_summary(objective.len(), &losses))
+        ranks::lead(|| model.save_trained(folder).and_then(|()| write_json(&folder.join(LOSSES), &losses)))?;
+        Ok(training_summary(objective.examples().len(), &losses))
     }
 }
 
 /// The queries of a `queries` stage that the recipe trains on.
-pub fn training_queries(recipe: &Recipe, stage: &Path) -> Result<Vec<SyntheticQuery>> {
-    let mut queries: Vec<SyntheticQuery> = read_jsonl(&stage.join(QUERIES))?;
-    queries.retain(|query| !recipe.examples.without_kinds.contains(&query.kind));
+pub fn training_queries(recipe: &Recipe, stage: &Path) -> Result<Records<SyntheticQuery>> {
+    let mut queries = Records::open(&stage.join(QUERIES))?;
+    queries.retain(|query: SyntheticQuery| !recipe.examples.without_kinds.contains(&query.kind))?;
     Ok(queries)
 }
 

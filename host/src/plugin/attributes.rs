@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::batch::Job;
 use super::bindings::types;
 use super::sandbox::call;
-use super::writer::Answers;
 use super::{Interface, Plugins, View, Writer, records};
 use crate::corpus::{Metadata, Value};
 
@@ -21,18 +20,20 @@ impl Plugins {
             let records = |batch: Range<usize>| -> Vec<_> {
                 batch.map(|at| records::document(corpus.document(at), job.seed(seed, at))).collect()
             };
-            let answers =
-                Answers::ask(&job, writer, |sandbox, batch| call!(sandbox, attributes.call_prompts(&records(batch))))?;
-            let found = job.run(
-                |sandbox, batch| {
-                    let found = call!(sandbox, attributes.call_extract(&records(batch.clone()), &answers.of(batch)))?;
-                    answers.count_unreadable(found.unreadable);
-                    Ok(found.fields)
+            let mut unmerged = merged.iter_mut();
+            job.converse(
+                writer,
+                |sandbox, batch| call!(sandbox, attributes.call_prompts(&records(batch))),
+                |sandbox, batch, replies| {
+                    let found = call!(sandbox, attributes.call_extract(&records(batch), replies))?;
+                    Ok((found.fields, found.unreadable))
                 },
                 |at, fields| new_fields(fields, &corpus.document(at).metadata()),
+                |found| {
+                    found.into_iter().zip(&mut unmerged).for_each(|(found, merged)| merged.extend(found));
+                    Ok(())
+                },
             )?;
-            answers.report(&job)?;
-            merged.iter_mut().zip(found).for_each(|(merged, found)| merged.extend(found));
         }
         Ok(merged)
     }

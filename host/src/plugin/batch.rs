@@ -11,7 +11,6 @@ use super::limits::{bytes, exceeded};
 use super::sandbox::Sandbox;
 use super::{Interface, Plugin, View};
 use crate::seed;
-use crate::terminal::Progress;
 
 /// One plugin's work on a row of items.
 pub struct Job<'a> {
@@ -31,28 +30,27 @@ impl<'a> Job<'a> {
         seed::derive(seed, &format!("{} {}", self.plugin.name(), self.interface), item as u64)
     }
 
-    /// One result for each item: what `call` gets from the plugin, once `check` has passed it.
+    /// One result for each of `items`: what `call` gets from the plugin, once `check` has passed it.
     /// Each batch has a fresh instance, so that no result can depend on which thread ran what.
     pub fn run<T: Serialize, U: Send>(
         &self,
+        items: Range<usize>,
         call: impl Fn(&mut Sandbox, Range<usize>) -> Result<Vec<T>> + Sync,
         check: impl Fn(usize, T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
         let limits = &self.plugin.limits;
         let (size, returned) = (limits.batch.max(1), AtomicUsize::new(0));
-        let progress = Progress::new(self.plugin.name(), self.items);
         let run_batch = |start: usize| {
-            let batch = start..self.items.min(start.saturating_add(size));
+            let batch = start..items.end.min(start.saturating_add(size));
             let results = one_each(call(&mut self.plugin.start(self.view)?, batch.clone())?, batch.len())?;
             let output = serde_json::to_vec(&results)?.len();
             let within = returned.fetch_add(output, Ordering::Relaxed) + output <= bytes(limits.stage_output_mib);
             ensure!(within, exceeded("returned more", "stage_output_mib", limits.stage_output_mib));
-            progress.advance(batch.len());
             batch.zip(results).map(|(item, result)| check(item, result)).collect()
         };
         let batches: Vec<Vec<U>> = self
             .plugin
-            .blame(self.interface, || (0..self.items).into_par_iter().step_by(size).map(run_batch).collect())?;
+            .blame(self.interface, || items.clone().into_par_iter().step_by(size).map(run_batch).collect())?;
         Ok(batches.into_iter().flatten().collect())
     }
 }

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::batch::Job;
 use super::bindings::identifiers::Identifier;
 use super::sandbox::call;
-use super::writer::Answers;
 use super::{Interface, Plugins, View, Writer, records};
 use crate::terminal::one_line;
 
@@ -29,21 +28,24 @@ impl Plugins {
         let units = |batch: Range<usize>| -> Vec<_> {
             batch.map(|unit| records::unit(&view.corpus, unit, job.seed(seed, unit))).collect()
         };
-        let answers =
-            Answers::ask(&job, writer, |sandbox, batch| call!(sandbox, identifiers.call_prompts(&units(batch))))?;
-        let texts = job.run(
-            |sandbox, batch| {
-                let assigned = call!(sandbox, identifiers.call_assign(&units(batch.clone()), &answers.of(batch)))?;
-                answers.count_unreadable(assigned.unreadable);
-                Ok(assigned.identifiers)
+        let mut given = Vec::new();
+        job.converse(
+            writer,
+            |sandbox, batch| call!(sandbox, identifiers.call_prompts(&units(batch))),
+            |sandbox, batch, replies| {
+                let assigned = call!(sandbox, identifiers.call_assign(&units(batch), replies))?;
+                Ok((assigned.identifiers, assigned.unreadable))
             },
             texts,
+            |texts| {
+                given.extend(texts);
+                Ok(())
+            },
         )?;
-        answers.report(&job)?;
-        if texts.iter().all(Option::is_none) {
+        if given.iter().all(Option::is_none) {
             return Ok(Identifiers::Atomic);
         }
-        let texts: Option<_> = texts.into_iter().collect();
+        let texts: Option<_> = given.into_iter().collect();
         let texts = plugin.blame(job.interface, || texts.context("it gave both atomic and text identifiers"))?;
         Ok(Identifiers::Text(distinct(texts)))
     }

@@ -22,7 +22,7 @@ pub struct Limits {
     pub memory_mib: usize,
     /// What one call returns.
     pub output_mib: usize,
-    /// What all the calls of a stage return together.
+    /// What a stage's calls return together, for up to 16,384 items.
     pub stage_output_mib: usize,
     /// All that a plugin ever logs. The rest is dropped.
     pub log_kib: usize,

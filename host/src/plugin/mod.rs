@@ -35,7 +35,7 @@ pub use identifiers::Identifiers;
 pub use limits::Limits;
 pub use load::{Plugin, is_plugin_name};
 pub use negatives::Ranked;
-pub use queries::{Stage, SyntheticQuery};
+pub use queries::{Stage, SyntheticQuery, TakeQueries};
 pub use sandbox::safe_to_show;
 pub use writer::{Prompt, Reply, Writer};
 

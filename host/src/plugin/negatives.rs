@@ -1,6 +1,7 @@
 //! Wrong answers to train against, from the last plugin that picks any.
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::batch::Job;
 use super::bindings::negatives::{self, Request};
@@ -9,7 +10,7 @@ use super::{Interface, Plugins, View, records};
 use crate::corpus::Corpus;
 
 /// A query, the units that answer it, and the model's results, best first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranked {
     pub query: String,
     pub positives: Vec<usize>,
@@ -34,6 +35,7 @@ impl Plugins {
             }
         };
         job.run(
+            0..ranked.len(),
             |sandbox, batch| call!(sandbox, negatives.call_pick(&batch.map(record).collect::<Vec<_>>(), request)),
             |at, picked| {
                 let wrong = records::units(corpus, picked)?

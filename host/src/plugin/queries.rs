@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::batch::Job;
 use super::bindings::queries::{self, Query, Request};
 use super::sandbox::call;
-use super::writer::Answers;
 use super::{Interface, Plugins, View, Writer, records};
 use crate::corpus::Corpus;
 use crate::seed;
@@ -30,6 +29,8 @@ pub struct SyntheticQuery {
     pub plugin: String,
 }
 
+pub type TakeQueries<'a> = &'a mut dyn FnMut(Vec<SyntheticQuery>) -> Result<()>;
+
 impl Plugins {
     /// About `count` queries from each plugin for each of `units`, by plugin and then by unit.
     pub fn queries(
@@ -41,33 +42,47 @@ impl Plugins {
         seed: u64,
         writer: Option<&dyn Writer>,
     ) -> Result<Vec<SyntheticQuery>> {
+        let mut all = Vec::new();
+        self.stream_queries(view, units, (stage, count), seed, writer, &mut |queries| {
+            all.extend(queries);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    /// As [`Self::queries`], but `take` gets them as they are written.
+    pub fn stream_queries(
+        &self,
+        view: &View,
+        units: &[usize],
+        (stage, count): (Stage, u32),
+        seed: u64,
+        writer: Option<&dyn Writer>,
+        take: TakeQueries,
+    ) -> Result<()> {
         let seed = seed::derive(seed, "stage", stage as u64);
         let stage = match stage {
             Stage::Supervised => queries::Stage::Supervised,
             Stage::Preference => queries::Stage::Preference,
         };
-        let (request, mut all) = (Request { stage, count }, Vec::new());
+        let request = Request { stage, count };
         for plugin in self.exporting(Interface::Queries) {
             let job = Job::new(plugin, Interface::Queries, view, units.len());
             let records = |batch: Range<usize>| -> Vec<_> {
                 units[batch].iter().map(|&unit| records::unit(&view.corpus, unit, job.seed(seed, unit))).collect()
             };
-            let answers = Answers::ask(&job, writer, |sandbox, batch| {
-                call!(sandbox, queries.call_prompts(&records(batch), request))
-            })?;
-            let written: Vec<Vec<_>> = job.run(
-                |sandbox, batch| {
-                    let written =
-                        call!(sandbox, queries.call_write(&records(batch.clone()), request, &answers.of(batch)))?;
-                    answers.count_unreadable(written.unreadable);
-                    Ok(written.queries)
+            job.converse(
+                writer,
+                |sandbox, batch| call!(sandbox, queries.call_prompts(&records(batch), request)),
+                |sandbox, batch, replies| {
+                    let written = call!(sandbox, queries.call_write(&records(batch), request, replies))?;
+                    Ok((written.queries, written.unreadable))
                 },
                 |_, queries| queries.into_iter().map(|query| checked(query, &view.corpus, plugin.name())).collect(),
+                |written: Vec<Vec<_>>| take(written.into_iter().flatten().collect()),
             )?;
-            answers.report(&job)?;
-            all.extend(written.into_iter().flatten());
         }
-        Ok(all)
+        Ok(())
     }
 }
 

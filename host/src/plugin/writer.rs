@@ -4,12 +4,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, ensure};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Job;
 use super::bindings::types;
 use super::sandbox::Sandbox;
-use crate::terminal::note;
+use crate::ranks;
+use crate::terminal::{Progress, note};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Prompt {
@@ -29,37 +31,70 @@ pub struct Reply {
     pub cut_off: bool,
 }
 
+impl Reply {
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+}
+
 /// A language model.
 pub trait Writer: Sync {
-    /// One reply for each prompt. It is called once for all of a plugin's prompts in a stage.
+    /// One reply for each prompt. It is called once for a plugin's prompts about many items.
     fn answer(&self, prompts: &[Prompt]) -> Result<Vec<Reply>>;
 }
 
-/// The replies to a job's prompts, and how they fared.
+/// How the replies to a job's prompts fared.
 #[derive(Default)]
-pub(super) struct Answers {
-    /// For each item. `None` with no writer.
-    replies: Option<Vec<Vec<types::Reply>>>,
+struct Tally {
     asked: usize,
     empty: usize,
     cut_off: usize,
     unreadable: AtomicUsize,
 }
 
-impl Answers {
-    /// Collects the job's prompts through `prompts`, and has the writer answer them.
-    pub fn ask(
-        job: &Job,
+impl Job<'_> {
+    /// Collects the plugin's `prompts`, has the writer answer them, and has the plugin `read` the
+    /// replies into a result for each item and a count of the unreadable ones. The ranks share
+    /// the items, a piece at a time, and `take` gets all the results in order.
+    pub(super) fn converse<T: Serialize, U: Serialize + DeserializeOwned + Send>(
+        &self,
         writer: Option<&dyn Writer>,
         prompts: impl Fn(&mut Sandbox, Range<usize>) -> Result<Vec<Vec<types::Prompt>>> + Sync,
-    ) -> Result<Self> {
-        let Some(writer) = writer else {
-            let refusal =
-                || job.plugin.unusable("it needs a writer", "name one with --writer, or leave the plugin out");
-            return if job.plugin.needs_writer() { Err(refusal()) } else { Ok(Self::default()) };
+        read: impl Fn(&mut Sandbox, Range<usize>, &types::Replies) -> Result<(Vec<T>, u32)> + Sync,
+        check: impl Fn(usize, T) -> Result<U> + Sync,
+        take: impl FnMut(Vec<U>) -> Result<()>,
+    ) -> Result<()> {
+        const PIECE: usize = 16_384;
+        if writer.is_none() && self.plugin.needs_writer() {
+            return Err(self.plugin.unusable("it needs a writer", "name one with --writer, or leave the plugin out"));
+        }
+        let (mut tally, progress) = (Tally::default(), Progress::new(self.plugin.name(), self.items));
+        let work = |piece: Range<usize>| {
+            let replies = writer.map(|writer| self.ask(piece.clone(), writer, &prompts, &mut tally)).transpose()?;
+            let read = |sandbox: &mut Sandbox, batch: Range<usize>| {
+                let own = replies.as_ref().map(|replies| replies[batch.start - piece.start..][..batch.len()].to_vec());
+                let (results, unreadable) = read(sandbox, batch.clone(), &own)?;
+                tally.unreadable.fetch_add(unreadable as usize, Ordering::Relaxed);
+                progress.advance_together(batch.len());
+                Ok(results)
+            };
+            self.run(piece.clone(), read, &check)
         };
+        ranks::share_out(self.items, PIECE, work, take)?;
+        drop(progress);
+        tally.report(self.plugin.name())
+    }
+
+    /// The replies that are not empty, for each of `items`.
+    fn ask(
+        &self,
+        items: Range<usize>,
+        writer: &dyn Writer,
+        prompts: impl Fn(&mut Sandbox, Range<usize>) -> Result<Vec<Vec<types::Prompt>>> + Sync,
+        tally: &mut Tally,
+    ) -> Result<Vec<Vec<types::Reply>>> {
         let check = |item, prompts: Vec<_>| prompts.into_iter().map(|prompt| checked(item, prompt)).collect();
-        let tagged: Vec<Vec<_>> = job.run(prompts, check)?;
+        let tagged: Vec<Vec<_>> = self.run(items.clone(), prompts, check)?;
         let (senders, prompts): (Vec<_>, Vec<_>) = tagged.into_iter().flatten().unzip();
         let replies = if prompts.is_empty() { Vec::new() } else { writer.answer(&prompts)? };
         ensure!(
@@ -69,31 +104,27 @@ impl Answers {
             prompts.len()
         );
 
-        let (mut answers, mut by_item) =
-            (Self { asked: prompts.len(), ..Self::default() }, vec![Vec::new(); job.items]);
-        for ((item, tag), Reply { text, cut_off }) in senders.into_iter().zip(replies) {
-            if text.trim().is_empty() {
-                answers.empty += 1;
+        tally.asked += prompts.len();
+        let mut by_item = vec![Vec::new(); items.len()];
+        for ((item, tag), reply) in senders.into_iter().zip(replies) {
+            if reply.is_empty() {
+                tally.empty += 1;
             } else {
-                answers.cut_off += usize::from(cut_off);
-                by_item[item].push(types::Reply { tag, text, cut_off });
+                tally.cut_off += usize::from(reply.cut_off);
+                by_item[item - items.start].push(types::Reply { tag, text: reply.text, cut_off: reply.cut_off });
             }
         }
-        Ok(Self { replies: Some(by_item), ..answers })
+        Ok(by_item)
     }
+}
 
-    pub fn of(&self, batch: Range<usize>) -> types::Replies {
-        self.replies.as_ref().map(|replies| replies[batch].to_vec())
-    }
-
-    pub fn count_unreadable(&self, replies: u32) {
-        self.unreadable.fetch_add(replies as usize, Ordering::Relaxed);
-    }
-
-    /// Tells the user about poor replies, and fails if most gave nothing.
-    pub fn report(self, job: &Job) -> Result<()> {
-        let Self { asked, empty, cut_off, .. } = self;
-        let (name, unreadable) = (job.plugin.name(), self.unreadable.into_inner().min(asked - empty));
+impl Tally {
+    /// Tells the user about all the ranks' poor replies, and fails if most gave nothing.
+    fn report(self, name: &str) -> Result<()> {
+        let tallies = ranks::gather([self.asked, self.empty, self.cut_off, self.unreadable.into_inner()])?;
+        let [asked, empty, cut_off, unreadable]: [usize; 4] =
+            std::array::from_fn(|at| tallies.iter().map(|tally| tally[at]).sum());
+        let unreadable = unreadable.min(asked - empty);
         let tally = format!("of {asked} replies, {empty} were empty, {cut_off} cut off and {unreadable} unreadable");
         ensure!(
             2 * (empty + unreadable) <= asked,

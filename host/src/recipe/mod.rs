@@ -99,6 +99,8 @@ pub enum Context2Id {
 pub struct Pairs {
     pub queries: u32,
     pub retrieve: usize,
+    /// The most atomic identifiers that a query is ranked against.
+    pub among: usize,
     pub negatives: u32,
 }
 
@@ -141,6 +143,7 @@ impl Recipe {
             ("examples.queries", examples.queries as usize, 0, 10_000),
             ("pairs.queries", pairs.queries as usize, 0, 10_000),
             ("pairs.retrieve", pairs.retrieve, 1, 10_000),
+            ("pairs.among", pairs.among, 2, u32::MAX as usize),
             ("pairs.negatives", pairs.negatives as usize, 1, 10_000),
             ("search.beam", search.beam, 1, 10_000),
         ];
@@ -167,6 +170,7 @@ impl Recipe {
                 ("row_learning_rate", schedule.row_learning_rate, 0.0, 1.0),
                 ("warmup", schedule.warmup, 0.0, 1.0),
                 ("weight_decay", schedule.weight_decay, 0.0, 1.0),
+                ("softmax_rows", schedule.softmax_rows as f32, 1.0, 1e10),
                 ("clip", schedule.clip, 1e-6, 1e9),
             ];
             for (name, value, least, most) in fields {

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::store::files_of;
-use super::{SearchSettings, Stage, digest};
+use super::{SearchSettings, Stage};
+use crate::digest::digest;
 use crate::error::bad_input;
 use crate::files::{damaged, read_json, unreadable};
 use crate::model::Checksum;

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 pub use manifest::{MANIFEST, Manifest};
 pub use search::{Answer, Hit, Inferred, Search, SearchSettings, System};
-pub use store::{Stage, Store, digest, file_digest};
+pub use store::{Stage, Store};
 
 use crate::corpus::Corpus;
 use crate::lexicon::Lexicon;

@@ -3,17 +3,17 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::manifest::{MANIFEST, Manifest, STAGES, check_contained};
+use crate::digest::{digest, file_digest};
 use crate::error::bad_input;
 use crate::files::{read_json, write_json};
+use crate::ranks;
 use crate::terminal::{note, spoken};
 
 /// Held by the run that is writing, and left behind as the sign that the folder is gr's.
@@ -24,7 +24,8 @@ const CHECKPOINT: &str = "checkpoint-";
 
 pub struct Store {
     folder: PathBuf,
-    _lock: File,
+    /// The leading rank holds it for all.
+    _lock: Option<File>,
 }
 
 pub struct Stage {
@@ -57,6 +58,17 @@ impl Store {
     }
 
     pub fn claim(folder: &Path) -> Result<Self> {
+        let mut lock = None;
+        ranks::lead(|| Self::lock(folder).map(|file| lock = Some(file)))?;
+        if !folder.join(LOCK).is_file() {
+            let (action, hint) =
+                (format!("cannot write to {}", folder.display()), "name a folder on a shared file system with --out");
+            return Err(bad_input(action, "it is not the folder that the first rank sees", hint));
+        }
+        Ok(Self { folder: folder.into(), _lock: lock })
+    }
+
+    fn lock(folder: &Path) -> Result<File> {
         Self::check(folder)?;
         let refuse = |cause: &dyn std::fmt::Display, hint| {
             bad_input(format!("cannot write to {}", folder.display()), cause, hint)
@@ -74,60 +86,72 @@ impl Store {
                 "wait for that run, or name another folder with --out",
             ));
         }
-        Ok(Self { folder: folder.into(), _lock: lock })
+        Ok(lock)
     }
 
     /// The stage made from `inputs`. If it is not stored whole, `make` fills a folder and returns
-    /// a line that sums it up.
+    /// a line that sums it up. Only the leading rank runs it.
     pub fn stage(
         &self,
         name: &'static str,
         inputs: impl Serialize,
         make: impl FnOnce(&Path) -> Result<String>,
     ) -> Result<Stage> {
-        self.resumable(name, inputs, |folder, _| make(folder))
+        self.shared(name, inputs, |folder, _| ranks::lead(|| make(folder)))
     }
 
-    /// As [`Self::stage`]. `make` may also create a second folder, which outlasts an interruption.
-    pub fn resumable(
+    /// As [`Self::stage`], but every rank runs `make`. It may also create a second folder, which
+    /// outlasts an interruption.
+    pub fn shared(
         &self,
         name: &'static str,
         inputs: impl Serialize,
         make: impl FnOnce(&Path, &Path) -> Result<String>,
     ) -> Result<Stage> {
         let (stages, key) = (self.folder.join(STAGES), digest(&(env!("CARGO_PKG_VERSION"), name, inputs))?);
+        if let Some(rank) = ranks::gather(key.clone())?.iter().position(|other| *other != key) {
+            let hint = "give every rank the same gr, settings and files, and the same kind of processor";
+            return Err(bad_input(
+                format!("cannot make the stage {name}"),
+                format!("rank {rank} has other inputs"),
+                hint,
+            ));
+        }
         let folder = stages.join(format!("{name}-{}", &key[..16]));
         let checkpoint = stages.join(format!("{CHECKPOINT}{name}-{}", &key[..16]));
         let is_whole =
             |record: &Record| files_of(&folder, file_digest).is_ok_and(|checksums| checksums == record.checksums);
-        let (record, took) = match read_json(&folder.join(RECORD)).ok().filter(is_whole) {
+        let (record, took) = match ranks::lead(|| Ok(read_json(&folder.join(RECORD)).ok().filter(is_whole)))? {
             Some(record) => (record, "reused".into()),
             None => {
                 let (start, draft) = (Instant::now(), stages.join(DRAFT));
                 // An earlier try at this stage, with other inputs, has been given up.
                 let of_stage = format!("{CHECKPOINT}{name}-");
-                self.sweep(|entry| entry == DRAFT || entry.starts_with(&of_stage) && !checkpoint.ends_with(entry))?;
-                fs::create_dir(&draft).with_context(|| format!("cannot write {}", draft.display()))?;
-                let written = make(&draft, &checkpoint).and_then(|summary| finish(&draft, summary));
+                ranks::lead(|| {
+                    self.sweep(|entry| entry == DRAFT || entry.starts_with(&of_stage) && !checkpoint.ends_with(entry))?;
+                    fs::create_dir(&draft).with_context(|| format!("cannot write {}", draft.display()))
+                })?;
+                let written = make(&draft, &checkpoint).and_then(|summary| ranks::lead(|| finish(&draft, summary)));
                 // On a full disk, the room that a failed draft takes is needed most.
-                let record = written.inspect_err(|_| drop(remove(&draft)))?;
-                remove(&folder)?;
-                rename(&draft, &folder)?;
+                let record = written.inspect_err(|_| drop(ranks::leads().then(|| remove(&draft))))?;
+                ranks::lead(|| remove(&folder).and_then(|()| rename(&draft, &folder)))?;
                 (record, spoken(start.elapsed()))
             }
         };
-        remove(&checkpoint)?;
+        ranks::lead(|| remove(&checkpoint))?;
         note(format!("  {name:13}{} ({took})", record.summary));
         Ok(Stage { name, folder, digest: digest(&record.checksums)? })
     }
 
     /// Makes `manifest` the folder's retriever, and drops every stage, draft and checkpoint that it does not name.
     pub fn publish(&self, manifest: &Manifest) -> Result<()> {
-        let draft = self.folder.join(STAGES).join(MANIFEST);
-        write_json(&draft, &manifest.sealed()?)?;
-        sync(&draft)?;
-        rename(&draft, &self.folder.join(MANIFEST))?;
-        self.sweep(|entry| !manifest.stages.values().any(|kept| entry == kept))
+        ranks::lead(|| {
+            let draft = self.folder.join(STAGES).join(MANIFEST);
+            write_json(&draft, &manifest.sealed()?)?;
+            sync(&draft)?;
+            rename(&draft, &self.folder.join(MANIFEST))?;
+            self.sweep(|entry| !manifest.stages.values().any(|kept| entry == kept))
+        })
     }
 
     /// Deletes a file or a folder beside the stages.
@@ -153,22 +177,6 @@ fn finish(draft: &Path, summary: String) -> Result<Record> {
     fs::read_dir(draft)?.try_for_each(|file| sync(&file?.path()))?;
     sync_names(draft)?;
     Ok(record)
-}
-
-/// The SHA-256 of a value's JSON.
-pub fn digest(value: &impl Serialize) -> Result<String> {
-    Ok(hex::encode(Sha256::digest(serde_json::to_vec(value)?)))
-}
-
-pub fn file_digest(path: &Path) -> Result<String> {
-    let mut reader = std::io::BufReader::with_capacity(1 << 20, File::open(path)?);
-    let mut hash = Sha256::new();
-    while let bytes @ [_, ..] = reader.fill_buf()? {
-        hash.update(bytes);
-        let length = bytes.len();
-        reader.consume(length);
-    }
-    Ok(hex::encode(hash.finalize()))
 }
 
 /// A checksum of each of a stage's files, by its name.

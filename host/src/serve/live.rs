@@ -9,8 +9,9 @@ use anyhow::Result;
 
 use super::fields::{Field, describe};
 use super::metrics::Metrics;
+use crate::digest::file_digest;
 use crate::nn::Backend;
-use crate::retriever::{MANIFEST, Retriever, Search, file_digest};
+use crate::retriever::{MANIFEST, Retriever, Search};
 use crate::terminal::{counted, note};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);

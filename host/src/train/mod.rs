@@ -18,8 +18,9 @@ pub use supervised::Supervised;
 use self::snapshot::Snapshots;
 use crate::model::{Atomic, Example, Model, micro_batches};
 use crate::nn::AdamW;
-use crate::seed;
+use crate::records::Records;
 use crate::terminal::{Progress, note};
+use crate::{ranks, seed};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +37,8 @@ pub struct Schedule {
     pub warmup: f32,
     pub weight_decay: f32,
     pub clip: f32,
+    /// With more atomic identifiers than this, a step's softmax is over its targets and this many others.
+    pub softmax_rows: usize,
     /// Between checkpoints. It changes no result, so it is no part of a stage's key.
     #[serde(default, skip_serializing)]
     pub checkpoint_seconds: Option<f32>,
@@ -43,6 +46,14 @@ pub struct Schedule {
 
 impl Schedule {
     const SMALLEST_BATCH: usize = 16;
+
+    pub fn steps(&self, examples: usize) -> usize {
+        self.epochs * examples.div_ceil(self.batch_size(examples))
+    }
+
+    fn batch_size(&self, examples: usize) -> usize {
+        (examples * self.epochs / self.min_steps.max(1)).max(Self::SMALLEST_BATCH).min(self.batch)
+    }
 
     /// This schedule, with smaller batches and then more epochs until `examples` take `steps` steps.
     pub fn lasting(&self, steps: usize, examples: usize) -> Self {
@@ -52,23 +63,19 @@ impl Schedule {
 }
 
 pub trait Objective {
-    fn len(&self) -> usize;
-
-    fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    fn example(&self, index: usize) -> &Example;
+    fn examples(&self) -> &Records<Example>;
 
     /// How many terms the example adds to the batch's mean loss.
-    fn terms(&self, index: usize) -> usize;
+    fn terms(&self, example: &Example) -> usize;
 
-    /// Adds `weight` times the gradient of these examples' summed loss, and returns that sum.
-    fn backward(&self, model: &Model, indices: &[usize], weight: f32) -> Result<f32>;
+    /// Adds `weight` times the gradient of the summed loss of `examples`, which have these
+    /// `indices`, and returns that sum.
+    fn backward(&self, model: &Model, indices: &[usize], examples: &[Example], weight: f32) -> Result<f32>;
 }
 
 /// Trains, and returns each step's loss. A step's batch depends only on the seed and its number,
-/// so going on from a checkpoint in the folder `checkpoints` gives the same result.
+/// so going on from a checkpoint in the folder `checkpoints` gives the same result, and other
+/// numbers of ranks give it within rounding.
 pub fn train(
     model: &mut Model,
     objective: &dyn Objective,
@@ -77,11 +84,16 @@ pub fn train(
     label: &str,
     checkpoints: &Path,
 ) -> Result<Vec<f32>> {
-    let affordable = objective.len() * schedule.epochs / schedule.min_steps.max(1);
-    let batch_size = affordable.max(Schedule::SMALLEST_BATCH).min(schedule.batch);
-    let steps_an_epoch = objective.len().div_ceil(batch_size);
-    let steps = schedule.epochs * steps_an_epoch;
+    let count = objective.examples().len();
+    let (batch_size, steps) = (schedule.batch_size(count), schedule.steps(count));
+    let steps_an_epoch = steps / schedule.epochs;
     let warmup = (schedule.warmup * steps as f32).ceil();
+    let sample = |model: &mut Model, examples: &[Example], step: usize| {
+        let mut random = seed::generator(seed, &format!("{label} softmax"), step as u64);
+        model.sample_for(examples, schedule.softmax_rows, &mut random)
+    };
+    // From the start, so that a sampled table never gets a gradient of its own size.
+    sample(model, &[], 0)?;
     let mut optimiser = AdamW::new(schedule.weight_decay, schedule.clip, seed);
     let mut snapshots = Snapshots::new(checkpoints, schedule.checkpoint_seconds, model);
     let mut losses = snapshots.resume(model, &mut optimiser)?;
@@ -92,11 +104,12 @@ pub fn train(
 
     model.trainable().try_for_each(|parameter| parameter.unfreeze())?;
     for epoch in losses.len() / steps_an_epoch..schedule.epochs {
-        let mut order: Vec<usize> = (0..objective.len()).collect();
+        let mut order: Vec<usize> = (0..count).collect();
         order.shuffle(&mut seed::generator(seed, label, epoch as u64));
         for batch in order.chunks(batch_size).skip(losses.len() % steps_an_epoch) {
-            let step = losses.len() as f32;
-            let loss = accumulate(model, objective, batch)?;
+            let (step, examples) = (losses.len() as f32, objective.examples().pick(batch.iter().copied())?);
+            sample(model, &examples, losses.len())?;
+            let loss = ranks::total(accumulate(model, objective, batch, &examples)?)?;
             ensure!(loss.is_finite(), "{label} diverged at step {step}: the loss is {loss}; lower its learning rate");
 
             let share =
@@ -110,16 +123,21 @@ pub fn train(
             losses.push(loss);
             progress.show(format!("loss {loss:.3}"));
             progress.advance(1);
-            snapshots.save_if_due(model, &optimiser, &losses);
+            snapshots.save_if_due(model, &optimiser, &losses)?;
         }
     }
-    model.trainable().for_each(|parameter| parameter.gradient = None);
+    model.freeze();
     Ok(losses)
 }
 
-/// Adds the gradient of the batch's mean loss, a few examples at a time, and returns that loss.
-pub fn accumulate(model: &Model, objective: &dyn Objective, batch: &[usize]) -> Result<f32> {
-    let weight = (batch.iter().map(|&index| objective.terms(index)).sum::<usize>() as f32).recip();
-    let runs = micro_batches(batch, model.tokens_at_once, |&index| model.tokens_in(objective.example(index)));
-    runs.into_iter().map(|indices| Ok(weight * objective.backward(model, indices, weight)?)).sum()
+/// Adds the gradient of this rank's part of a batch's mean loss, a few examples at a time, and returns that part.
+pub fn accumulate(model: &Model, objective: &dyn Objective, indices: &[usize], examples: &[Example]) -> Result<f32> {
+    let weight = (examples.iter().map(|example| objective.terms(example)).sum::<usize>() as f32).recip();
+    let own = ranks::share(0..examples.len());
+    let (mut loss, mut start) = (0.0, own.start);
+    for run in micro_batches(&examples[own], model.tokens_at_once, |example| model.tokens_in(example)) {
+        loss += weight * objective.backward(model, &indices[start..][..run.len()], run, weight)?;
+        start += run.len();
+    }
+    Ok(loss)
 }

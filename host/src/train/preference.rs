@@ -1,11 +1,15 @@
 //! Stage 2: regularised preference optimisation (RPO) against a frozen reference.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Objective;
 use crate::model::{Example, Model, micro_batches};
+use crate::records::{Records, Spool};
 use crate::terminal::Progress;
+use crate::{ranks, seed};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,45 +22,56 @@ pub struct Rpo {
 
 /// An example's first identifier is its positive, and each of the others makes one pair with it.
 pub struct Preference {
-    examples: Vec<Example>,
+    examples: Records<Example>,
     /// The reference's log-probabilities. It never changes, so these stand in for a second model.
-    reference: Vec<Vec<f32>>,
+    /// The loss reads only their differences within an example, from which the softmax's
+    /// normaliser cancels, so they agree with the policy's whichever rows either was sampled with.
+    reference: Records<Vec<f32>>,
     rpo: Rpo,
 }
 
 impl Preference {
-    pub fn new(reference: &Model, examples: Vec<Example>, rpo: Rpo) -> Result<Self> {
-        let progress = Progress::new("score the reference", examples.len());
-        let mut scores = Vec::with_capacity(examples.len());
-        for run in micro_batches(&examples, reference.tokens_at_once, |example| reference.tokens_in(example)) {
-            let mut log_probs = reference.score(&run.iter().collect::<Vec<_>>(), false)?.log_probs()?.into_iter();
-            scores.extend(run.iter().map(|example| log_probs.by_ref().take(example.identifiers.len()).collect()));
-            progress.advance(run.len());
-        }
-        Ok(Self { examples, reference: scores, rpo })
+    /// The reference's scores go to a scratch file in `folder`.
+    pub fn new(
+        reference: &mut Model,
+        examples: Records<Example>,
+        rpo: Rpo,
+        softmax_rows: usize,
+        folder: &Path,
+    ) -> Result<Self> {
+        const PIECE: usize = 512;
+        let (progress, mut spool) = (Progress::new("score the reference", examples.len()), Spool::scratch(folder)?);
+        let score = |piece| {
+            let (examples, mut scores) = (examples.pick(piece)?, Vec::new());
+            reference.sample_for(&examples, softmax_rows, &mut seed::generator(0, "reference", 0))?;
+            for run in micro_batches(&examples, reference.tokens_at_once, |example| reference.tokens_in(example)) {
+                let mut log_probs = reference.score(run, false)?.log_probs()?.into_iter();
+                scores.extend(run.iter().map(|example| log_probs.by_ref().take(example.identifiers.len()).collect()));
+                progress.advance_together(run.len());
+            }
+            Ok(scores)
+        };
+        ranks::share_out(examples.len(), PIECE, score, |scores| spool.extend(scores))?;
+        reference.freeze();
+        Ok(Self { examples, reference: spool.finish()?, rpo })
     }
 }
 
 impl Objective for Preference {
-    fn len(&self) -> usize {
-        self.examples.len()
+    fn examples(&self) -> &Records<Example> {
+        &self.examples
     }
 
-    fn example(&self, index: usize) -> &Example {
-        &self.examples[index]
+    fn terms(&self, example: &Example) -> usize {
+        example.identifiers.len() - 1
     }
 
-    fn terms(&self, index: usize) -> usize {
-        self.examples[index].identifiers.len() - 1
-    }
-
-    fn backward(&self, model: &Model, indices: &[usize], weight: f32) -> Result<f32> {
-        let scored = model.score(&indices.iter().map(|&index| self.example(index)).collect::<Vec<_>>(), false)?;
+    fn backward(&self, model: &Model, indices: &[usize], examples: &[Example], weight: f32) -> Result<f32> {
+        let scored = model.score(examples, false)?;
         let policy = scored.log_probs()?;
         let (mut total, mut d_scores) = (0.0, Vec::with_capacity(policy.len()));
-        for &index in indices {
-            let reference = &self.reference[index];
-            let length = model.head.length(self.examples[index].identifiers[0]);
+        for (&index, example) in indices.iter().zip(examples) {
+            let (reference, length) = (&self.reference.get(index)?, model.head.length(example.identifiers[0]));
             let (loss, gradient) = rpo_loss(&policy[d_scores.len()..][..reference.len()], reference, length, self.rpo);
             total += loss;
             d_scores.extend(gradient.into_iter().map(|gradient| weight * gradient));

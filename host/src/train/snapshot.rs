@@ -1,20 +1,24 @@
 //! Checkpoints: all that training needs to go on, exactly, from where it was stopped.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use candle_core::safetensors::SliceSafetensors;
+use candle_core::safetensors::Load;
 use candle_core::{Device, Tensor};
+use safetensors::SafeTensors;
 
 use crate::model::{Checksum, Model, SealedFile};
 use crate::nn::AdamW;
+use crate::ranks;
 use crate::terminal::note;
 
 const LOSSES: &str = "losses";
 
-/// A folder that holds one training's latest checkpoint, named by its step and its checksum.
+/// A folder that holds one training's latest checkpoint: a file from each rank, named
+/// `STEP-RANKS-RANK-CHECKSUM.safetensors`.
 pub struct Snapshots<'a> {
     folder: &'a Path,
     /// In seconds, if the user chose it.
@@ -36,63 +40,82 @@ impl<'a> Snapshots<'a> {
 
     /// Restores the latest whole checkpoint, if there is one, and returns its steps' losses.
     pub fn resume(&self, model: &mut Model, optimiser: &mut AdamW) -> Result<Vec<f32>> {
-        for path in self.files().into_iter().rev().filter(|path| path.extension().is_some()) {
-            let bytes = SealedFile::open(&path, None)?.bytes()?;
-            if !path.to_string_lossy().ends_with(&ending(Checksum::of(&bytes))) {
-                note(format!("warning: the checkpoint {} is damaged, and is not used", path.display()));
-                continue;
-            }
-            let saved = SliceSafetensors::new(&bytes)?;
-            let losses: Vec<f32> = saved.load(LOSSES, &Device::Cpu)?.to_vec1()?;
-            optimiser.restore(model.trainable().collect(), losses.len(), |name, device| saved.load(name, device))?;
-            return Ok(losses);
-        }
-        Ok(Vec::new())
+        let names = ranks::lead(|| {
+            let names = self.latest_whole()?;
+            self.keep_only(&names).map(|()| names)
+        })?;
+        let files = names.iter().map(|name| SealedFile::open(&self.folder.join(name), None)?.bytes());
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let saved = files.iter().map(|bytes| SafeTensors::deserialize(bytes)).collect::<Result<Vec<_>, _>>()?;
+        let Some(first) = saved.first() else { return Ok(Vec::new()) };
+        let losses: Vec<f32> = first.tensor(LOSSES)?.load(&Device::Cpu)?.to_vec1()?;
+        optimiser.restore(model.trainable().collect(), losses.len(), &saved)?;
+        Ok(losses)
     }
 
     /// Training goes on if the save fails: a disk with no room for a checkpoint may have room for the result.
-    pub fn save_if_due(&mut self, model: &mut Model, optimiser: &AdamW, losses: &[f32]) {
-        // At most 2.5% of the time goes to saving.
+    pub fn save_if_due(&mut self, model: &mut Model, optimiser: &AdamW, losses: &[f32]) -> Result<()> {
+        // At most 2.5% of the time goes to saving, however large the model and its table are.
         let unhurried = (40 * self.cost).max(Duration::from_secs(60));
-        if self.last.elapsed().as_secs_f32() < self.interval.unwrap_or(unhurried.as_secs_f32()) {
-            return;
+        let is_due = self.last.elapsed().as_secs_f32() >= self.interval.unwrap_or(unhurried.as_secs_f32());
+        if ranks::total(is_due.into())? == 0.0 {
+            return Ok(());
         }
         let start = Instant::now();
-        if let Err(cause) = self.save(model, optimiser, losses) {
-            note(format!("warning: cannot save a checkpoint in {}: {cause:#}", self.folder.display()));
-        }
+        let saved = ranks::gather(self.save(model, optimiser, losses).map_err(|cause| format!("{cause:#}")))?;
+        ranks::lead(|| {
+            let names = saved.iter().cloned().collect::<Result<Vec<_>, _>>().map_err(anyhow::Error::msg);
+            if let Err(cause) = names.and_then(|names| self.keep_only(&names)) {
+                note(format!("warning: cannot save a checkpoint in {}: {cause:#}", self.folder.display()));
+                self.keep_only(&self.latest_whole()?)?;
+            }
+            Ok(())
+        })?;
         (self.last, self.cost) = (Instant::now(), start.elapsed());
+        Ok(())
     }
 
-    fn save(&self, model: &mut Model, optimiser: &AdamW, losses: &[f32]) -> Result<()> {
+    /// Saves this rank's share, and returns the file's name.
+    fn save(&self, model: &mut Model, optimiser: &AdamW, losses: &[f32]) -> Result<String> {
         fs::create_dir_all(self.folder)?;
-        // What an interrupted save left behind has no extension.
-        self.remove(|path| path.extension().is_none())?;
-        let mut tensors = optimiser.state(model.trainable().map(|parameter| &*parameter));
+        let mut tensors = optimiser.state(model.trainable().map(|parameter| &*parameter))?;
         tensors.push((LOSSES.into(), Tensor::new(losses, &Device::Cpu)?));
-        let draft = self.folder.join("draft");
+        let draft = self.folder.join(format!("draft{}", ranks::index()));
         safetensors::serialize_to_file(tensors, None, &draft)?;
         File::options().write(true).open(&draft)?.sync_all()?;
-        let path = self.folder.join(format!("{:012}{}", losses.len(), ending(Checksum::of_file(&draft)?)));
-        fs::rename(draft, &path)?;
-        self.remove(|other| other != path)
+        let name = format!("{:012}-{}-{}{}", losses.len(), ranks::count(), ranks::index(), ending(&draft)?);
+        fs::rename(draft, self.folder.join(&name))?;
+        Ok(name)
     }
 
-    fn remove(&self, is_spent: impl Fn(&Path) -> bool) -> Result<()> {
+    /// The files of the last checkpoint that every one of its ranks has saved, and that is not damaged.
+    fn latest_whole(&self) -> Result<Vec<String>> {
+        let mut checkpoints: BTreeMap<(String, usize), Vec<String>> = BTreeMap::new();
+        for name in self.names() {
+            let [step, ranks, _, _] = name.split('-').collect::<Vec<_>>()[..] else { continue };
+            let (Ok(ranks), path) = (ranks.parse(), self.folder.join(&name)) else { continue };
+            if name.ends_with(&ending(&path)?) {
+                checkpoints.entry((step.into(), ranks)).or_default().push(name);
+            } else {
+                note(format!("warning: the checkpoint {} is damaged, and is not used", path.display()));
+            }
+        }
+        let whole = checkpoints.into_iter().rfind(|((_, ranks), names)| names.len() == *ranks);
+        Ok(whole.map_or_else(Vec::new, |(_, names)| names))
+    }
+
+    fn keep_only(&self, names: &[String]) -> Result<()> {
         let remove =
             |path: PathBuf| fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()));
-        self.files().into_iter().filter(|path| is_spent(path)).try_for_each(remove)
+        self.names().filter(|name| !names.contains(name)).map(|name| self.folder.join(name)).try_for_each(remove)
     }
 
-    /// Earliest first.
-    fn files(&self) -> Vec<PathBuf> {
-        let mut files: Vec<_> =
-            fs::read_dir(self.folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
-        files.sort();
-        files
+    fn names(&self) -> impl Iterator<Item = String> {
+        let files = fs::read_dir(self.folder).into_iter().flatten().flatten();
+        files.map(|file| file.file_name().to_string_lossy().into_owned())
     }
 }
 
-fn ending(checksum: Checksum) -> String {
-    format!("-{:08x}.safetensors", checksum.crc32)
+fn ending(file: &Path) -> Result<String> {
+    Ok(format!("-{:08x}.safetensors", Checksum::of_file(file)?.crc32))
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::chat::Chat;
-use super::store::digest;
 use super::t5::T5;
 use super::{Source, WriterSettings, unusable};
+use crate::digest::digest;
 use crate::files::read_json;
 use crate::nn::{Backend, ModelFiles};
 
@@ -39,5 +39,5 @@ pub fn version(name: &str, files: &ModelFiles) -> Result<String> {
         stamps.push((file.len(), file.modified()?.duration_since(std::time::UNIX_EPOCH).ok()));
     }
     let folder = folder.canonicalize()?;
-    Ok(format!("{}@{}", folder.file_name().unwrap_or_default().display(), &digest(&stamps)[..8]))
+    Ok(format!("{}@{}", folder.file_name().unwrap_or_default().display(), &digest(&stamps)?[..8]))
 }

@@ -9,11 +9,11 @@ use crate::error::bad_input;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WriterSettings {
-    /// A server's URL, a hub id or a folder.
+    /// A hub id, a folder, or servers' URLs with commas between them.
     pub name: Option<String>,
     /// A server's model. Without it, the server must list exactly one.
     pub model: Option<String>,
-    /// Replies in progress at once. Without it, a number that suits the server or the device.
+    /// Replies in progress at once, at each server. Without it, a number that suits the server or the device.
     pub concurrency: Option<usize>,
     /// Seconds to wait for a server's whole reply.
     pub timeout: f64,

@@ -1,11 +1,12 @@
 //! The writer that plugins get: it asks its source only for what the store lacks.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 
-use super::server::{Server, is_url};
+use super::server::{Servers, is_url};
 use super::store::Store;
 use super::{Source, WriterSettings, local};
 use crate::nn::Backend;
@@ -14,7 +15,7 @@ use crate::terminal::{Progress, note};
 
 pub struct StoredWriter {
     source: Box<dyn Source>,
-    replies: PathBuf,
+    store: Mutex<Store>,
 }
 
 /// How many prompts are asked first, to see whether the writer works. They are picked beforehand,
@@ -27,8 +28,8 @@ impl StoredWriter {
         let Some(name) = &settings.name else { return Ok(None) };
         settings.check()?;
         let source =
-            if is_url(name) { Box::new(Server::open(name, settings)?) } else { local::open(name, settings, backend)? };
-        Ok(Some(Self { source, replies: replies.into() }))
+            if is_url(name) { Box::new(Servers::open(name, settings)?) } else { local::open(name, settings, backend)? };
+        Ok(Some(Self { store: Mutex::new(Store::new(replies, source.identity())?), source }))
     }
 
     /// What its replies depend on, besides their prompts. It holds no secret.
@@ -37,7 +38,7 @@ impl StoredWriter {
     }
 
     /// Fills in the missing replies, and stores each as it arrives.
-    fn ask(&self, store: &mut Store, prompts: &[&Prompt], keys: &[&str], replies: &mut [Option<Reply>]) -> Result<()> {
+    fn ask(&self, store: &mut Store, prompts: &[&Prompt], keys: &[u128], replies: &mut [Option<Reply>]) -> Result<()> {
         let missing: Vec<usize> = (0..prompts.len()).filter(|&at| replies[at].is_none()).collect();
         note(format!(
             "prompts for {}: {}, with {} already stored",
@@ -69,7 +70,7 @@ impl StoredWriter {
                 return Ok(());
             }
             // Once the writer is put right, these must be asked again.
-            for (key, _) in keys.iter().zip(replies.iter()).filter(|(_, reply)| is_empty(reply)) {
+            for (&key, _) in keys.iter().zip(replies.iter()).filter(|(_, reply)| is_empty(reply)) {
                 store.append(key, None)?;
             }
             let hint = match 2 * too_long > empty {
@@ -88,20 +89,20 @@ impl StoredWriter {
 
 impl Writer for StoredWriter {
     fn answer(&self, prompts: &[Prompt]) -> Result<Vec<Reply>> {
-        let mut store = Store::new(&self.replies, self.identity());
-        let keys: Vec<String> = prompts.iter().map(|prompt| store.key(prompt)).collect();
-        let (distinct_keys, distinct): (Vec<&str>, Vec<&Prompt>) = in_asking_order(&keys, prompts).into_iter().unzip();
+        let mut store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let keys: Vec<u128> = prompts.iter().map(|prompt| store.key(prompt)).collect::<Result<_>>()?;
+        let (distinct_keys, distinct): (Vec<u128>, Vec<&Prompt>) = in_asking_order(&keys, prompts).into_iter().unzip();
         let mut replies = store.read(&distinct_keys)?;
         self.ask(&mut store, &distinct, &distinct_keys, &mut replies)?;
-        let by_key: HashMap<&str, Option<Reply>> = distinct_keys.into_iter().zip(replies).collect();
-        keys.iter().map(|key| by_key[key.as_str()].clone().context("the writer left a prompt unanswered")).collect()
+        let by_key: HashMap<u128, Option<Reply>> = distinct_keys.into_iter().zip(replies).collect();
+        keys.iter().map(|key| by_key[key].clone().context("the writer left a prompt unanswered")).collect()
     }
 }
 
 /// The distinct prompts. The trial's are the lowest keys, so a fair sample. The rest go by their
 /// text, so that neighbours share the longest prefixes, here or in a server's cache.
-fn in_asking_order<'a>(keys: &'a [String], prompts: &'a [Prompt]) -> Vec<(&'a str, &'a Prompt)> {
-    let mut ordered: Vec<_> = keys.iter().map(String::as_str).zip(prompts).collect();
+fn in_asking_order<'a>(keys: &[u128], prompts: &'a [Prompt]) -> Vec<(u128, &'a Prompt)> {
+    let mut ordered: Vec<_> = keys.iter().copied().zip(prompts).collect();
     ordered.sort_unstable_by_key(|&(key, _)| key);
     ordered.dedup_by_key(|&mut (key, _)| key);
     let trial = TRIAL.min(ordered.len());
@@ -110,5 +111,5 @@ fn in_asking_order<'a>(keys: &'a [String], prompts: &'a [Prompt]) -> Vec<(&'a st
 }
 
 fn is_empty(reply: &Option<Reply>) -> bool {
-    reply.as_ref().is_some_and(|reply| reply.text.trim().is_empty())
+    reply.as_ref().is_some_and(Reply::is_empty)
 }

@@ -114,6 +114,11 @@ pub trait Ops: Sync {
         table.index_select(&Tensor::new(rows, table.device())?, 0)
     }
 
+    /// Copies each row of `source` over its row of `table`. No two `rows` are the same.
+    fn scatter(&self, table: &Tensor, rows: &[u32], source: &Tensor) -> Result<()> {
+        table.scatter_set(&portable::row_index(rows, source)?, source, 0)
+    }
+
     /// Adds each row of `delta` to its row of `table`, in place: the backward of [`Self::gather`].
     fn scatter_add(&self, table: &Tensor, rows: &[u32], delta: &Tensor) -> Result<()> {
         table.scatter_add_set(&portable::row_index(rows, delta)?, &delta.to_dtype(table.dtype())?, 0)

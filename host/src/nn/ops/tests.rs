@@ -183,6 +183,15 @@ proptest! {
     }
 
     #[test]
+    fn scatter(rows in 1..100u32, width in any_width(100)) {
+        check(|case| {
+            let [table, source] = [2 * rows, rows].map(|rows| case.weights(&[rows as usize, width], true).value);
+            case.backend.ops.scatter(&table, &Vec::from_iter((0..rows).rev().map(|row| 2 * row)), &source)?;
+            Ok(vec![table])
+        });
+    }
+
+    #[test]
     fn adamw(rows in 1..300usize, width in any_width(200), clip in prop::sample::select(vec![0.5, 1e9]), in_f32: bool) {
         check(|case| {
             let (mut matrix, mut vector) = (case.weights(&[rows, width], in_f32), case.parameter(&[width]));
@@ -205,6 +214,27 @@ proptest! {
 fn norms_of_many_rows_and_of_wide_rows() {
     for (rows, width) in [(5000, 72), (300, 4096), (3, 8200)] {
         check(|case| norm_outputs(case, rows, width, true, true));
+    }
+}
+
+#[test]
+fn a_sampled_row_moves_as_if_only_the_steps_that_touch_it_were_taken() {
+    let Backend { ops, device, .. } = Backend::named("auto").unwrap();
+    let filled = |rows: usize, value: f32| Tensor::new(vec![vec![value; 4]; rows], &device).unwrap();
+    let steps = [(vec![0, 2], 0.5), (vec![2], -3.0), (vec![1, 2], 2.0), (vec![0, 1, 2], -1.0)];
+    let (mut table, mut optimiser) = (Parameter::new("table", filled(4, 1.0)), AdamW::new(0.1, 1e9, 0));
+    for (rows, slope) in &steps {
+        table.touch(rows.clone()).unwrap();
+        table.gradient = Some(filled(rows.len(), *slope));
+        optimiser.step(ops, vec![(&mut table, 0.1)]).unwrap();
+    }
+    for (row, actual) in (0..).zip(table.value.to_vec2::<f32>().unwrap()) {
+        let (mut alone, mut optimiser) = (Parameter::new("row", filled(1, 1.0)), AdamW::new(0.1, 1e9, 0));
+        for (_, slope) in steps.iter().filter(|(rows, _)| rows.contains(&row)) {
+            alone.gradient = Some(filled(1, *slope));
+            optimiser.step(ops, vec![(&mut alone, 0.1)]).unwrap();
+        }
+        assert_eq!([actual], alone.value.to_vec2::<f32>().unwrap()[..], "row {row}");
     }
 }
 

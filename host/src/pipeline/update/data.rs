@@ -7,12 +7,13 @@ use anyhow::{Result, bail};
 
 use super::{Rewrite, Strategies, Update};
 use crate::corpus::{Corpus, Cut, Document, StoredDocument};
-use crate::files::{read_json, read_jsonl, write_jsonl};
+use crate::files::read_json;
 use crate::pipeline::examples::Pairs;
 use crate::pipeline::outputs::{
     IDENTIFIERS, PAIRS, QUERIES, save_corpus, save_identifiers, save_queries, with_attributes,
 };
 use crate::plugin::{self, Identifiers, Interface, SyntheticQuery, View};
+use crate::records::{Records, Spool};
 use crate::retriever::Stage;
 use crate::terminal::counted;
 
@@ -72,18 +73,21 @@ impl Rewrite<'_> {
     /// The stage `queries`, with the new units' too, or `hard-queries`, without.
     pub fn queries(&self, name: &'static str) -> Result<Stage> {
         self.update.store.stage(name, self.key, |folder| {
-            let old: Vec<SyntheticQuery> = read_jsonl(&self.old(name)?.join(QUERIES))?;
+            let old = Records::open(&self.old(name)?.join(QUERIES))?;
             let kept =
                 |query: SyntheticQuery| Some(SyntheticQuery { positives: self.all_kept(&query.positives)?, ..query });
-            let mut queries: Vec<_> = old.into_iter().filter_map(kept).collect();
-            if let Some(strategies @ Strategies { recipe, plugins, .. }) = self.strategies.filter(|_| name == "queries")
-            {
+            save_queries(folder, |take| {
+                old.iter().try_for_each(|query| take(Vec::from_iter(kept(query?))))?;
+                let Some(strategies @ Strategies { recipe, plugins, .. }) =
+                    self.strategies.filter(|_| name == "queries")
+                else {
+                    return Ok(());
+                };
                 let count = recipe.effort.scale(recipe.examples.queries);
                 let units: Vec<usize> = self.new_units().filter(|_| count > 0).collect();
-                let stage = plugin::Stage::Supervised;
-                queries.extend(plugins.queries(self.view, &units, stage, count, recipe.seed, strategies.writer())?);
-            }
-            save_queries(&queries, folder)
+                let request = (plugin::Stage::Supervised, count);
+                plugins.stream_queries(self.view, &units, request, recipe.seed, strategies.writer(), take)
+            })
         })
     }
 
@@ -100,9 +104,11 @@ impl Rewrite<'_> {
                 Some(Pairs { query, positives: self.all_kept(&positives)?, negatives })
                     .filter(|pairs| !pairs.negatives.is_empty())
             };
-            let pairs: Vec<_> = read_jsonl(&self.old("pairs")?.join(PAIRS))?.into_iter().filter_map(kept).collect();
-            write_jsonl(&folder.join(PAIRS), &pairs)?;
-            Ok(counted(pairs.iter().map(|pairs| pairs.negatives.len()).sum(), "negative"))
+            let (mut spool, mut negatives) = (Spool::create(&folder.join(PAIRS))?, 0);
+            for pairs in Records::open(&self.old("pairs")?.join(PAIRS))?.iter() {
+                spool.extend(kept(pairs?).inspect(|pairs| negatives += pairs.negatives.len()))?;
+            }
+            spool.finish().map(|_| counted(negatives, "negative"))
         })?;
         Ok(vec![self.queries("hard-queries")?, pairs])
     }

@@ -13,12 +13,13 @@ use anyhow::Result;
 use self::strategies::Strategies;
 use super::changes::{Changes, lasting_id, says_the_same};
 use crate::corpus::{Corpus, Document, StoredDocument};
+use crate::digest::digest;
 use crate::error::bad_input;
 use crate::model::Revision;
 use crate::nn::Backend;
 use crate::plugin::View;
 use crate::recipe::Layer;
-use crate::retriever::{Manifest, Store, digest, open_view};
+use crate::retriever::{Manifest, Store, open_view};
 
 /// What lies beside the stages and may quote a document. A reply does not say which one it is about.
 const QUOTING: [&str; 2] = [super::REPLIES, super::REPORT];

@@ -8,8 +8,9 @@ use super::replay::with_replay;
 use super::{Rewrite, Strategies};
 use crate::files::read_json;
 use crate::model::{Blueprint, Head, Model, SealedFile, Template, WEIGHTS};
+use crate::pipeline::examples::Examples;
 use crate::pipeline::outputs::{IDENTIFIERS, LOSSES, training_summary};
-use crate::pipeline::{examples, training_queries};
+use crate::pipeline::training_queries;
 use crate::plugin::Identifiers;
 use crate::retriever::Stage;
 use crate::terminal::counted;
@@ -38,7 +39,7 @@ impl Rewrite<'_> {
         if !blueprint.is_atomic() && self.strategies.is_none() {
             return Ok(Vec::new());
         }
-        let last = store.resumable(name, self.key, |folder, checkpoints| {
+        let last = store.shared(name, self.key, |folder, checkpoints| {
             let (mut weights, summary) = (self.old_weights(name)?, self.carry_losses(name, folder)?);
             if blueprint.is_atomic() {
                 self.revision.trained(&weights, &untrained.folder, folder)?;
@@ -48,7 +49,8 @@ impl Rewrite<'_> {
             let base = SealedFile::open(&untrained.folder.join(WEIGHTS), None)?;
             let mut model =
                 blueprint.load(&base, Some(&weights), self.view.corpus.unit_count(), self.update.backend)?;
-            let fitted = self.fit(&mut model, strategies, &Template::open(&untrained.folder)?, queries, checkpoints)?;
+            let fitted =
+                self.fit(&mut model, strategies, &Template::open(&untrained.folder)?, queries, folder, checkpoints)?;
             model.save_trained(folder)?;
             Ok(fitted.unwrap_or(summary))
         })?;
@@ -70,11 +72,13 @@ impl Rewrite<'_> {
         Strategies { recipe, .. }: &Strategies,
         template: &Template,
         queries: &Stage,
+        folder: &Path,
         checkpoints: &Path,
     ) -> Result<Option<String>> {
         let new = self.new_units();
-        let queries = with_replay(training_queries(recipe, &queries.folder)?, self.view, new.start, recipe.seed);
-        let examples = examples::supervised(recipe, &self.view.corpus, new.clone(), &queries, template, &model.head)?;
+        let queries = with_replay(training_queries(recipe, &queries.folder)?, self.view, new.start, recipe.seed)?;
+        let examples = Examples { template, head: &model.head, folder };
+        let examples = examples.supervised(recipe, &self.view.corpus, new.clone(), &queries, &[])?;
         if examples.is_empty() {
             return Ok(None);
         }
@@ -88,7 +92,7 @@ impl Rewrite<'_> {
             Head::Text(_) => Box::new(Supervised { examples, input_loss: recipe.examples.input_loss }),
         };
         let losses = train(model, &*objective, &schedule, recipe.seed, "update", checkpoints)?;
-        Ok(Some(training_summary(objective.len(), &losses)))
+        Ok(Some(training_summary(objective.examples().len(), &losses)))
     }
 
     fn old_weights(&self, stage: &str) -> Result<SealedFile> {

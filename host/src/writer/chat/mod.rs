@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use self::generate::Generator;
 use self::template::Template;
-use super::store::digest;
 use super::{Deliver, Source, WriterSettings, local};
+use crate::digest::digest;
 use crate::files::read_json;
 use crate::nn::{Backend, Checkpoint, Config, ModelFiles, Precision, Tokenizer, Transformer};
 use crate::plugin::{Prompt, Reply};
@@ -38,7 +38,7 @@ impl Chat {
             let listed = end.as_array().map_or(std::slice::from_ref(end), Vec::as_slice);
             config.end_tokens.extend(listed.iter().flat_map(u32::deserialize));
         }
-        let framing = digest(&(&template.before, &template.after, &config.end_tokens));
+        let framing = digest(&(&template.before, &template.after, &config.end_tokens))?;
         Ok(Self {
             name: name.into(),
             identity: format!("the chat model {} (template {})", local::version(name, files)?, &framing[..8]),

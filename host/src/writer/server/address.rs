@@ -13,9 +13,14 @@ pub fn is_url(name: &str) -> bool {
     name.contains("://")
 }
 
+/// The servers that a writer's `name` lists.
+pub fn urls(name: &str) -> impl Iterator<Item = &str> {
+    name.split(',').map(str::trim)
+}
+
 /// Whether prompts for the writer `name` could be sent to another machine.
 pub fn leaves_this_machine(name: &str) -> bool {
-    is_url(name) && !Url::parse(name).is_ok_and(|url| is_loopback(&url))
+    is_url(name) && !urls(name).all(|url| Url::parse(url).is_ok_and(|url| is_loopback(&url)))
 }
 
 /// A server's base URL, which is safe to show.

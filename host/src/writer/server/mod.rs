@@ -1,68 +1,59 @@
-//! Any server with OpenAI's chat completions.
+//! One or more servers with OpenAI's chat completions, all of the same model.
 
 mod address;
 mod client;
 mod failure;
+mod pool;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use reqwest::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
-use tokio::task::JoinSet;
 
 pub use self::address::{is_url, leaves_this_machine};
 use self::client::{Client, Patience};
+use self::pool::Pool;
 use super::{Deliver, Source, WriterSettings, unusable};
-use crate::plugin::{Prompt, Reply};
+use crate::plugin::Prompt;
 
 const COMPLETIONS: &str = "chat/completions";
 const CHECK_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Server {
+pub struct Servers {
     identity: String,
     model: String,
-    client: Arc<Client>,
-    patience: Patience,
-    concurrency: usize,
+    pool: Pool,
     runtime: Runtime,
 }
 
-#[derive(Deserialize)]
-struct Completion {
-    choices: (Choice,),
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    message: Message,
-    finish_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Message {
-    content: Option<String>,
-}
-
-impl Server {
+impl Servers {
     pub fn open(name: &str, settings: &WriterSettings) -> Result<Self> {
-        let client = Arc::new(Client::new(address::parse(name)?)?);
+        let client = |url| Ok(Arc::new(Client::new(address::parse(url)?)?));
+        let clients: Vec<_> = address::urls(name).map(client).collect::<Result<_>>()?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let patience = Patience { timeout: Duration::from_secs_f64(settings.timeout), retries: settings.retries };
         let brief = Patience { timeout: patience.timeout.min(CHECK_TIMEOUT), retries: patience.retries.min(1) };
-        let model = runtime.block_on(choose_model(&client, settings.model.as_deref(), brief))?;
-        runtime.block_on(check_key(&client, Patience { retries: 0, ..brief }))?;
-        let host = client.url.host_str().filter(|_| !address::is_loopback(&client.url)).unwrap_or("localhost");
-        let (identity, concurrency) = (format!("the model {model} at {host}"), settings.concurrency.unwrap_or(16));
-        Ok(Self { identity, model, client, patience, concurrency, runtime })
+        // Unless the settings choose the model, the first server does. The others must have it too.
+        let mut model = settings.model.clone();
+        for client in &clients {
+            model = Some(runtime.block_on(choose_model(client, model.as_deref(), brief))?);
+            runtime.block_on(check_key(client, Patience { retries: 0, ..brief }))?;
+        }
+        // The first host alone, so that the stored replies outlast a change in the others.
+        let (model, first) = (model.expect("a name has at least one URL"), &clients[0].url);
+        let host = first.host_str().filter(|_| !address::is_loopback(first)).unwrap_or("localhost");
+        let identity = format!("the model {model} at {host}");
+        let pool = Pool { clients, patience, concurrency: settings.concurrency.unwrap_or(16) };
+        Ok(Self { identity, model, pool, runtime })
     }
 
-    fn body(&self, prompt: &Prompt) -> Value {
+    fn body(&self, client: &Client, prompt: &Prompt) -> Value {
         // OpenAI's newer models refuse the older name, and not every other server knows the newer.
-        let limit = if address::is_openai(&self.client.url) { "max_completion_tokens" } else { "max_tokens" };
+        let limit = if address::is_openai(&client.url) { "max_completion_tokens" } else { "max_tokens" };
         json!({
             "model": self.model,
             "messages": [{"role": "user", "content": prompt.text}],
@@ -72,45 +63,16 @@ impl Server {
             limit: prompt.max_tokens,
         })
     }
-
-    async fn complete_all(&self, prompts: &[&Prompt], deliver: Deliver<'_>) -> Result<()> {
-        let (mut waiting, mut in_flight) = (prompts.iter().enumerate(), JoinSet::new());
-        loop {
-            for (index, prompt) in waiting.by_ref().take(self.concurrency - in_flight.len()) {
-                let reply = complete(self.client.clone(), self.body(prompt), self.patience);
-                in_flight.spawn(async move { (index, reply.await) });
-            }
-            let Some(ended) = in_flight.join_next().await else { return Ok(()) };
-            let (index, reply) = ended?;
-            deliver(index, reply?)?;
-        }
-    }
 }
 
-impl Source for Server {
+impl Source for Servers {
     fn identity(&self) -> &str {
         &self.identity
     }
 
     fn write(&self, prompts: &[&Prompt], deliver: Deliver) -> Result<()> {
-        self.runtime.block_on(self.complete_all(prompts, deliver))
-    }
-}
-
-/// `None` for a prompt that is too long.
-async fn complete(client: Arc<Client>, body: Value, patience: Patience) -> Result<Option<Reply>> {
-    match client.request(COMPLETIONS, Some(&body), patience).await {
-        Ok(Completion { choices: (Choice { message, finish_reason },) }) => Ok(Some(Reply {
-            text: message.content.unwrap_or_default(),
-            cut_off: finish_reason.as_deref() == Some("length"),
-        })),
-        Err(failure) if failure.is_too_long() => Ok(None),
-        Err(failure) if failure.may_pass() => bail!(
-            "gave up on the writer {}\n  cause: {failure}\n  hint: run again to go on from the stored replies; a busy \
-             server needs a lower writer.concurrency or a higher writer.timeout",
-            client.url
-        ),
-        Err(failure) => Err(failure.into_bad_input(&client.url)),
+        let body = |client: &Client, index: usize| self.body(client, prompts[index]);
+        self.runtime.block_on(self.pool.complete_all(prompts.len(), body, deliver))
     }
 }
 

@@ -180,6 +180,15 @@ impl Ops for Cpu {
         Ok(logits)
     }
 
+    fn scatter(&self, table: &Tensor, rows: &[u32], source: &Tensor) -> Result<()> {
+        // SAFETY: only the optimiser overwrites rows, between passes.
+        let (table, width) = (unsafe { write(table)? }, table.dim(1)?);
+        for (&row, source) in rows.iter().zip(read(source)?.chunks(width)) {
+            table[row as usize * width..][..width].copy_from_slice(source);
+        }
+        Ok(())
+    }
+
     fn scatter_add(&self, table: &Tensor, rows: &[u32], delta: &Tensor) -> Result<()> {
         // SAFETY: only one pass adds to a table at a time.
         let (table, width) = (unsafe { write(table)? }, table.dim(1)?);

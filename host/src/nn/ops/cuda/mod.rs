@@ -218,6 +218,10 @@ impl Ops for Cuda {
         Ok(found)
     }
 
+    fn scatter(&self, table: &Tensor, rows: &[u32], source: &Tensor) -> Result<()> {
+        rows::copy(&self.kernels, (table, Some(&indices(rows, table.dim(0)?, table)?)), (source, None))
+    }
+
     fn scatter_add(&self, table: &Tensor, rows: &[u32], delta: &Tensor) -> Result<()> {
         rows::add_each(&self.kernels, table, rows, delta)
     }
