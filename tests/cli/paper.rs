@@ -150,8 +150,7 @@ fn what_is_trained_is_what_is_decoded_whatever_the_query_ends_with() {
     let Head::Text(trie) = &model.head else { panic!("the identifiers are keywords") };
     for query in ["ferry", "ferr", "ferry ", "ferry?", "ferry [SEP]", "ferry\n", &"ferry ".repeat(400)] {
         let best = &project.lines(&["search", query, "-k", "1"])[0]["hits"][0];
-        let identifier =
-            trie.identifiers().iter().position(|identifier| best["identifier"] == identifier.text).unwrap();
+        let identifier = trie.identifiers().position(|identifier| best["identifier"] == identifier.text).unwrap();
         let input = Template::open(&project.stage("untrained")).unwrap().queries([query]).unwrap().concat();
         assert!(!input.contains(&2), "the end token cannot be spelled");
         let trained = model

@@ -14,8 +14,8 @@ fn a_run_shows_its_plan_its_stages_and_what_to_do_next() {
     let stages = [
         "corpus",
         "identifiers",
-        "queries",
         "untrained",
+        "queries",
         "supervised",
         "hard-queries",
         "pairs",

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
-use gr::model::{Atomic, WEIGHTS};
+use gr::model::Atomic;
 use serde_json::Value;
 
 use super::{ndcg, news, stage};
 use crate::cli::Project;
 
 fn rows(project: &Project, name: &str) -> Vec<Vec<f32>> {
-    let weights = candle_core::safetensors::load(stage(project, name).join(WEIGHTS), &candle_core::Device::Cpu);
+    let weights =
+        candle_core::safetensors::load(stage(project, name).join("rows.safetensors"), &candle_core::Device::Cpu);
     weights.unwrap()[Atomic::ROWS].to_vec2().unwrap()
 }
 

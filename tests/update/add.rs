@@ -36,8 +36,10 @@ fn the_model_learns_new_documents_and_keeps_the_old() {
 fn with_atomic_identifiers_no_old_weight_moves() {
     let project = trained();
     let weights = || {
-        let file = stage(&project, manifest(&project).last_trained()).join("model.safetensors");
-        candle_core::safetensors::load(file, &Device::Cpu).unwrap()
+        let files = ["model.safetensors", "rows.safetensors"]
+            .map(|file| stage(&project, manifest(&project).last_trained()).join(file));
+        let tensors = files.into_iter().flat_map(|file| candle_core::safetensors::load(file, &Device::Cpu).unwrap());
+        std::collections::HashMap::<_, _>::from_iter(tensors)
     };
     let before = weights();
     project.ok(&["add", "new.jsonl"]);

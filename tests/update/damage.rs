@@ -29,16 +29,14 @@ fn check_named(project: &Project, args: &[&str], path: &Path) {
 fn a_damaged_file_is_named_and_never_searched() {
     for (project, _) in of_each_kind() {
         let manifest = manifest(&project);
-        let mut used = vec![
-            project.path("retriever/retriever.json"),
-            stage(&project, manifest.last_trained()).join("model.safetensors"),
-            stage(&project, "plugins").join(&manifest.plugins[0]),
-        ];
-        for name in ["corpus", "untrained"] {
-            used.extend(manifest.checksums[name].keys().map(|file| stage(&project, name).join(file)));
+        let mut used =
+            vec![project.path("retriever/retriever.json"), stage(&project, "plugins").join(&manifest.plugins[0])];
+        for name in ["corpus", "untrained", manifest.last_trained()] {
+            let files = manifest.checksums[name].keys().filter(|file| *file != "losses.json");
+            used.extend(files.map(|file| stage(&project, name).join(file)));
         }
         // Text identifiers are searched by the trained weights alone.
-        if stage(&project, "untrained").join("identifiers.jsonl").exists() {
+        if stage(&project, "untrained").join("trie.safetensors").exists() {
             used.retain(|path| *path != stage(&project, "untrained").join("model.safetensors"));
         }
         used.iter().for_each(|path| check_named(&project, &["search", "ferry"], path));
@@ -58,7 +56,9 @@ fn an_edited_manifest_is_refused() {
 fn an_update_does_not_pass_damage_off_as_whole() {
     let project = trained();
     let before = saved(&project);
-    for (name, file) in [("queries", "queries.jsonl"), ("supervised", "model.safetensors")] {
+    for (name, file) in
+        [("queries", "queries.jsonl"), ("supervised", "model.safetensors"), ("supervised", "rows.safetensors")]
+    {
         check_named(&project, &["remove", "ferry"], &stage(&project, name).join(file));
     }
     let after = saved(&project);

@@ -147,7 +147,7 @@ fn a_command_that_runs_out_of_space_goes_on_when_there_is_room() {
         project.write("new.jsonl", NEW);
     }
     unbroken.ok(&run);
-    let weights = fs::metadata(super::stage(&unbroken, "supervised").join("model.safetensors")).unwrap().len();
+    let weights = fs::metadata(super::stage(&unbroken, "supervised").join("rows.safetensors")).unwrap().len();
     let blocks = weights as usize / 512;
 
     let (code, log) = cramped(&broken, &run, blocks - 1);

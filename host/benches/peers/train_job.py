@@ -40,7 +40,7 @@ class Retriever(torch.nn.Module):
         kind: Any = transformers.AutoModelForCausalLM if self.identifiers else transformers.AutoModel
         self.model = kind.from_pretrained(saved.model, dtype=torch.float32).eval()
         if not self.identifiers:
-            with safe_open(saved.stages["untrained"] / "model.safetensors", "pt") as weights:
+            with safe_open(saved.stages["untrained"] / "rows.safetensors", "pt") as weights:
                 self.rows = torch.nn.Parameter(weights.get_tensor("identifier_rows"))
 
     def forward(self, queries: list[list[int]], units: list[int]) -> Tensor:

@@ -63,7 +63,7 @@ pub fn ablate(base: &[Layer], rows: &[Row], seeds: u64, test_set: &TestSet, stor
     let trial = |row: &Row, offset: u64| {
         let run = row.prepare(base, offset)?;
         note(format!("\n{} (seed {})", row.name, run.recipe.seed));
-        let (manifest, folder) = (run.train(store)?, &run.recipe.out);
+        let (manifest, folder) = (run.train(store, false)?, &run.recipe.out);
         let queries =
             training_queries(&run.recipe, &manifest.stage(folder, "queries")?)?.iter().collect::<Result<Vec<_>>>()?;
         let retriever = Retriever::from_manifest(folder, manifest, &run.backend)?;

@@ -85,6 +85,6 @@ struct Saved {
 
 impl Saved {
     fn open(&self) -> Result<Retriever> {
-        Retriever::open(&self.retriever, &Backend::named(&self.device)?)
+        Retriever::open(&self.retriever, &Backend::named(&self.device)?).inspect(Retriever::note_preview)
     }
 }

@@ -33,6 +33,7 @@ impl Run {
         // Read now, so that a fault in it shows before the long work. Training never sees it.
         let test_set = run.test_set()?;
         run.announce()?;
+        run.announce_preview();
         if self.dry_run {
             return Ok(());
         }
@@ -40,7 +41,7 @@ impl Run {
         let folder = &run.recipe.out;
         let store = Store::claim(folder)?;
         note("\nStages");
-        let manifest = run.train(&store)?;
+        let manifest = run.train(&store, true)?;
         store.publish(&manifest)?;
         if !ranks::leads() {
             return Ok(());

@@ -37,6 +37,9 @@ pub struct Search {
     /// Give only each document's best passage (always, for trec)
     #[arg(long)]
     per_document: bool,
+    /// Score every unit exactly, however large the corpus
+    #[arg(long)]
+    exact: bool,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
 }
@@ -65,6 +68,7 @@ impl Search {
             system: if self.unguided { System::Unguided } else { System::Full },
             // A TREC run may name a document only once for a query.
             per_document: self.per_document || self.format == Format::Trec,
+            exact: self.exact,
         };
         let retriever = self.saved.open()?;
         for queries in queries.chunks(256) {

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 
+use super::ceilings::Ceilings;
 use super::{Found, Request};
 use crate::model::{Model, Node, Softmax, Trie, next_log_probs};
 use crate::nn::Batch;
@@ -19,68 +20,63 @@ struct Beam {
 /// The best `width` identifiers that each search reaches, best first.
 pub fn search(model: &Model, trie: &Trie, requests: &[Request], width: usize) -> Result<Vec<Vec<Found>>> {
     let transformer = &model.transformer;
-    let identifiers = trie.identifiers();
-    let longest = identifiers.iter().map(|identifier| identifier.tokens.len()).max().unwrap_or(0);
-    let room = |request: &Request| request.input.len() + width.min(identifiers.len()) * longest;
+    let ceilings = |request: &Request| request.bonus.map(|bonus| Ceilings::new(bonus, trie.units()));
+    let ceilings: Vec<Option<Ceilings>> = requests.iter().map(ceilings).collect();
+    let longest = usize::from(trie.lengths().iter().copied().fold(0, u16::max));
+    let room = |request: &Request| request.input.len() + width.min(trie.count()) * longest;
     let mut cache = transformer.cache(requests.iter().map(room).sum())?;
     let mut free_slots = 0..;
 
     let root = || Beam { node: trie.node(&[]), log_prob: 0.0, bound: 0.0, slots: Vec::new() };
     let mut searches: Vec<Vec<Beam>> = requests.iter().map(|_| vec![root()]).collect();
     loop {
-        let (mut batch, mut last_rows, mut offered) = (Batch::default(), Vec::new(), Vec::new());
+        let (mut batch, mut last_rows) = (Batch::default(), Vec::new());
+        let (mut offered, mut children): (Vec<Vec<u32>>, Vec<Vec<Node>>) = Default::default();
         for (beams, request) in searches.iter_mut().zip(requests) {
             for beam in beams.iter_mut().filter(|beam| !trie.is_leaf(&beam.node)) {
                 let prefix = &trie.tokens(beam.node.identifiers.start)[..beam.node.depth];
                 let unseen: Vec<u32> = request.input.iter().chain(prefix).skip(beam.slots.len()).copied().collect();
                 beam.slots.extend(free_slots.by_ref().take(unseen.len()));
                 last_rows.push(batch.push_cached(&unseen, &beam.slots).end as u32 - 1);
-                offered.push(trie.children(beam.node.clone()).map(|(token, _)| token).collect());
+                let (tokens, nodes) = trie.children(beam.node.clone()).unzip();
+                offered.push(tokens);
+                children.push(nodes);
             }
         }
         if batch.is_empty() {
             break;
         }
         let hidden = transformer.backend.ops.gather(&transformer.forward(&batch, Some(&mut cache))?, &last_rows)?;
-        let mut log_probs = next_log_probs(transformer, &hidden, &offered, trie.softmax)?.into_iter();
-        for (beams, request) in searches.iter_mut().zip(requests) {
-            *beams = advance(trie, request, beams, &mut log_probs, width);
+        let mut steps = children.into_iter().zip(next_log_probs(transformer, &hidden, &offered, trie.softmax)?);
+        for (beams, ceilings) in searches.iter_mut().zip(&ceilings) {
+            *beams = advance(trie, ceilings.as_ref(), beams, &mut steps, width);
         }
     }
     let found = |beam: Beam| {
         let identifier = beam.node.identifiers.start;
-        Found { identifier, unit: identifiers[identifier].unit, score: beam.bound }
+        Found { identifier, unit: trie.units()[identifier] as usize, score: beam.bound }
     };
     Ok(searches.into_iter().map(|beams| beams.into_iter().map(found).collect()).collect())
 }
 
 /// Extends each unfinished beam by every child that holds an allowed unit, and keeps the best.
 /// Finished beams compete for the same places, so the search ends with `width` identifiers.
+/// `steps` has each unfinished beam's children, and their log-probabilities.
 fn advance(
     trie: &Trie,
-    request: &Request,
+    ceilings: Option<&Ceilings>,
     beams: &[Beam],
-    log_probs: &mut impl Iterator<Item = Vec<f32>>,
+    steps: &mut impl Iterator<Item = (Vec<Node>, Vec<f32>)>,
     width: usize,
 ) -> Vec<Beam> {
-    let best_bonus = |node: &Node| match request.bonus {
-        None => 0.0,
-        Some(bonus) => trie.identifiers()[node.identifiers.clone()]
-            .iter()
-            .map(|under| bonus[under.unit])
-            .fold(f32::NEG_INFINITY, f32::max),
-    };
+    let best_bonus = |node: &Node| ceilings.map_or(0.0, |ceilings| ceilings.of(node.identifiers.clone()));
     let mut candidates: Vec<(Beam, &Beam)> = Vec::new();
     for beam in beams {
-        let steps: Vec<(Node, f32)> = match trie.is_leaf(&beam.node) {
-            true => vec![(beam.node.clone(), 0.0)],
-            false => trie
-                .children(beam.node.clone())
-                .map(|(_, node)| node)
-                .zip(log_probs.next().unwrap_or_default())
-                .collect(),
+        let (nodes, log_probs) = match trie.is_leaf(&beam.node) {
+            true => (vec![beam.node.clone()], vec![0.0]),
+            false => steps.next().unwrap_or_default(),
         };
-        for (node, step) in steps {
+        for (node, step) in nodes.into_iter().zip(log_probs) {
             let log_prob = beam.log_prob + step;
             candidates.push((Beam { bound: log_prob + best_bonus(&node), node, log_prob, slots: Vec::new() }, beam));
         }

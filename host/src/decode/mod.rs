@@ -1,10 +1,12 @@
 //! Which identifiers answer this query?
 
 mod beam;
+mod ceilings;
 
 use anyhow::Result;
 use rayon::prelude::*;
 
+use crate::best::best;
 use crate::model::{Head, Model, micro_batches};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +46,7 @@ pub fn decode(
             }
         }
         Head::Text(trie) => {
-            let width = beam.max(k).min(trie.identifiers().len());
+            let width = beam.max(k).min(trie.count());
             for requests in micro_batches(requests, model.tokens_at_once / 2, |request| request.input.len() + width) {
                 for (found, request) in beam::search(model, trie, requests, width)?.into_iter().zip(requests) {
                     let search =
@@ -59,13 +61,11 @@ pub fn decode(
 
 /// The best unit of each of the best `k` groups, from every unit's score.
 pub fn best_units(scores: &[f32], k: usize, group_of: impl Fn(usize) -> usize) -> Vec<Found> {
-    let allowed = scores.iter().enumerate().filter(|(_, score)| **score > f32::NEG_INFINITY);
-    let mut all: Vec<Found> = allowed.map(|(unit, &score)| Found { identifier: unit, unit, score }).collect();
-    let mut best = |count: usize| {
-        let order = |a: &Found, b: &Found| b.score.total_cmp(&a.score).then(a.unit.cmp(&b.unit));
-        let best = if count < all.len() { all.select_nth_unstable_by(count, order).0 } else { &mut all[..] };
-        best.sort_unstable_by(order);
-        Ok::<_, std::convert::Infallible>(best.to_vec())
+    let best = |count: usize| {
+        let found = |(unit, score)| Found { identifier: unit, unit, score };
+        Ok::<_, std::convert::Infallible>(
+            best(scores.iter().copied().enumerate(), count).into_iter().map(found).collect(),
+        )
     };
     let Ok(found) = best(k).and_then(|found| widen(found, k, k, group_of, best));
     found

@@ -173,7 +173,7 @@ pub(super) fn to_length_1(rows: &Tensor) -> Result<Tensor> {
 }
 
 /// A vector for each input, in f32. `done` is told how many each pass has finished.
-fn embed(
+pub(super) fn embed(
     transformer: &Transformer,
     inputs: &[impl AsRef<[u32]>],
     pooling: Pooling,

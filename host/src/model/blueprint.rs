@@ -2,55 +2,83 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
-use super::{Atomic, CONFIG, Head, IDENTIFIERS, Identifier, Model, SPEC, SealedFile, Spec, Trie, load};
-use crate::files::{read_json, read_jsonl};
-use crate::nn::{Backend, Checkpoint, Config};
+use super::{Atomic, CONFIG, Head, Index, Model, SPEC, Spec, Trie, Weights, load};
+use crate::files::read_json;
+use crate::nn::{Backend, Checkpoint, Config, Transformer};
 
-/// All of a saved model but its weights. It reads nothing more from its folder.
+/// All of a saved model but its weights. It needs nothing more from its folder.
 pub struct Blueprint {
     pub(super) config: Config,
     spec: Spec,
-    /// `None` where they are atomic.
-    pub(super) identifiers: Option<Vec<Identifier>>,
+    /// `None` where identifiers are atomic.
+    pub(super) trie: Option<Trie>,
 }
 
 impl Blueprint {
     pub fn open(untrained: &Path) -> Result<Self> {
-        let identifiers = untrained.join(IDENTIFIERS);
-        Ok(Self {
-            config: Config::read(&untrained.join(CONFIG))?,
-            spec: read_json(&untrained.join(SPEC))?,
-            identifiers: identifiers.exists().then(|| read_jsonl(&identifiers)).transpose()?,
-        })
+        let (config, spec): (_, Spec) = (Config::read(&untrained.join(CONFIG))?, read_json(&untrained.join(SPEC))?);
+        Ok(Self { trie: Trie::open(untrained, spec.softmax)?, config, spec })
     }
 
     pub fn is_atomic(&self) -> bool {
-        self.identifiers.is_none()
+        self.trie.is_none()
+    }
+
+    /// The identifier as people read it.
+    pub fn text(&self, identifier: usize) -> String {
+        self.trie.as_ref().map_or_else(|| format!("<{identifier}>"), |trie| trie.text(identifier).into())
     }
 
     /// The model with `trained` laid over `untrained`.
     pub fn load(
         &self,
-        untrained: &SealedFile,
-        trained: Option<&SealedFile>,
+        untrained: &Weights,
+        trained: Option<&Weights>,
         units: usize,
         backend: &Backend,
     ) -> Result<Model> {
-        let Self { config, spec, identifiers } = self;
-        // Without adapters, training changes every weight.
-        let base = (trained.is_none() || spec.lora.is_some()).then_some(untrained);
-        let shards = base.into_iter().chain(trained).map(|file| Ok((file.path.clone(), file.bytes()?)));
-        let checkpoint =
-            Checkpoint::mapped(shards.collect::<Result<_>>()?, &backend.device, spec.precision_on(backend))?;
-        let head = if checkpoint.has(Atomic::ROWS) {
-            let rows = checkpoint.tensor(Atomic::ROWS)?.reshape((units, config.hidden_size))?;
-            Head::Atomic(Atomic::new(rows, spec.pooling, spec.scale)?)
-        } else {
-            let identifiers = identifiers.clone().with_context(|| format!("the model has no {IDENTIFIERS}"))?;
-            Head::Text(Trie::new(identifiers, units, spec.softmax)?)
+        let head = match &self.trie {
+            None => {
+                let rows = trained.unwrap_or(untrained).rows(&backend.device)?;
+                Head::Atomic(Atomic::new(
+                    rows.reshape((units, self.config.hidden_size))?,
+                    self.spec.pooling,
+                    self.spec.scale,
+                )?)
+            }
+            Some(trie) => {
+                ensure!(trie.names_each_of(units), "the model's identifiers do not fit the corpus");
+                Head::Text(trie.clone())
+            }
         };
-        Ok(Model::new(load(config.clone(), &checkpoint, spec, backend, 0)?, head))
+        Ok(Model::new(self.transformer(untrained, trained, backend)?, head))
+    }
+
+    /// The same, with atomic identifiers whose rows stay on disk.
+    pub fn index(
+        &self,
+        untrained: &Weights,
+        trained: Option<&Weights>,
+        units: usize,
+        backend: &Backend,
+    ) -> Result<Index> {
+        let table = trained.unwrap_or(untrained).table(units, self.config.hidden_size)?;
+        Ok(Index { transformer: self.transformer(untrained, trained, backend)?, spec: self.spec.clone(), table })
+    }
+
+    pub(super) fn transformer(
+        &self,
+        untrained: &Weights,
+        trained: Option<&Weights>,
+        backend: &Backend,
+    ) -> Result<Transformer> {
+        // Without adapters, training changes every weight.
+        let base = (trained.is_none() || self.spec.lora.is_some()).then_some(untrained);
+        let files = base.into_iter().chain(trained).map(|weights| &weights.transformer);
+        let shards = files.map(|file| Ok((file.path.clone(), file.bytes()?))).collect::<Result<_>>()?;
+        let checkpoint = Checkpoint::mapped(shards, &backend.device, self.spec.precision_on(backend))?;
+        load(self.config.clone(), &checkpoint, &self.spec, backend, 0)
     }
 }

@@ -10,11 +10,11 @@ use rand::Rng;
 use super::atomic::{embed_all, to_length_1};
 use super::identifiers::tokenise;
 use super::load;
-use super::{Atomic, CONFIG, IDENTIFIERS, ModelSettings, RowStart, SPEC, Spec, TOKENIZER, Template, WEIGHTS};
+use super::{Atomic, CONFIG, ModelSettings, RowStart, SPEC, Spec, TOKENIZER, Template, Weights};
 use crate::corpus::Corpus;
 use crate::error::bad_input;
-use crate::files::{write_json, write_jsonl};
-use crate::nn::{Backend, Checkpoint, Config, Family, ModelFiles, Parameter, Precision, Transformer, save_parameters};
+use crate::files::write_json;
+use crate::nn::{Backend, Checkpoint, Config, Family, ModelFiles, Parameter, Precision, Transformer};
 use crate::{ranks, seed};
 
 /// A published model, checked but with its weights not yet fetched.
@@ -74,7 +74,7 @@ pub fn create(
     let rows = rows.map(|rows| Parameter::new(Atomic::ROWS, rows));
     ranks::lead(|| {
         if let Some(texts) = identifiers {
-            write_jsonl(&folder.join(IDENTIFIERS), tokenise(Vec::new(), 0, texts, template, config)?)?;
+            tokenise(Vec::new(), 0, texts, template, config)?.save(folder)?;
         }
         for file in [CONFIG, TOKENIZER] {
             let to = folder.join(file);
@@ -82,7 +82,7 @@ pub fn create(
                 .with_context(|| format!("cannot write {}", to.display()))?;
         }
         write_json(&folder.join(SPEC), &template.spec)?;
-        save_parameters(transformer.parameters().map(|parameter| &*parameter).chain(&rows), &folder.join(WEIGHTS))
+        Weights::save(transformer.parameters(), rows.as_ref(), folder)
     })
 }
 

@@ -4,18 +4,18 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 
-use super::{Identifier, Template};
+use super::{Identifier, Template, Trie};
 use crate::nn::Config;
 
-/// Adds to `identifiers` those of each unit from `first_unit` on. Each ends with the end token, so
-/// that none is a prefix of another.
+/// The trie of `identifiers`, and of those of each unit from `first_unit` on. Each ends with the end
+/// token, so that none is a prefix of another.
 pub fn tokenise(
     mut identifiers: Vec<Identifier>,
     first_unit: usize,
     texts: &[Vec<String>],
     template: &Template,
     config: &Config,
-) -> Result<Vec<Identifier>> {
+) -> Result<Trie> {
     let end = *config.end_tokens.first().context("text identifiers need a model with an end token")?;
     let without_end = |tokens: &[u32]| tokens.iter().copied().filter(|&token| token != end).collect::<Vec<_>>();
     let mut taken: HashSet<_> = identifiers.iter().map(|identifier| without_end(&identifier.tokens)).collect();
@@ -30,5 +30,5 @@ pub fn tokenise(
         tokens.push(end);
         identifiers.push(Identifier { unit, text: text.clone(), tokens });
     }
-    Ok(identifiers)
+    Trie::new(identifiers, first_unit + texts.len(), template.spec.softmax)
 }

@@ -4,6 +4,7 @@ mod atomic;
 mod blueprint;
 mod create;
 mod identifiers;
+mod index;
 mod neighbourhoods;
 mod revise;
 mod sample;
@@ -11,8 +12,10 @@ mod score;
 mod sealed;
 mod softmax;
 mod spec;
+mod table;
 mod template;
 mod trie;
+mod weights;
 
 use std::path::Path;
 
@@ -22,21 +25,22 @@ use rand::Rng;
 pub use atomic::{Atomic, embed_all};
 pub use blueprint::Blueprint;
 pub use create::{Pretrained, create};
+pub use index::Index;
 pub use revise::Revision;
 pub use score::{Example, Scored, micro_batches};
 pub use sealed::{Checksum, SealedFile};
 pub use softmax::next_log_probs;
 pub use spec::{ModelSettings, RowStart, Softmax, Spec};
+pub use table::Table;
 pub use template::Template;
 pub use trie::{Identifier, Node, Trie};
+pub use weights::Weights;
 
-use crate::nn::{Backend, Checkpoint, Config, Parameter, Precision, Transformer, save_parameters};
+use crate::nn::{Backend, Checkpoint, Config, Parameter, Precision, Transformer};
 
 const CONFIG: &str = "config.json";
 const TOKENIZER: &str = "tokenizer.json";
-pub const WEIGHTS: &str = "model.safetensors";
 const SPEC: &str = "spec.json";
-const IDENTIFIERS: &str = "identifiers.jsonl";
 
 pub struct Model {
     pub transformer: Transformer,
@@ -67,7 +71,7 @@ impl Model {
     /// Opens the model that [`create`] left in `untrained`, with what [`Self::save_trained`] left
     /// in `trained` laid over it.
     pub fn open(untrained: &Path, trained: Option<&Path>, units: usize, backend: &Backend) -> Result<Self> {
-        let weights = |folder: &Path| SealedFile::open(&folder.join(WEIGHTS), None);
+        let weights = |folder: &Path| Weights::open(folder, None);
         Blueprint::open(untrained)?.load(
             &weights(untrained)?,
             trained.map(weights).transpose()?.as_ref(),
@@ -78,8 +82,7 @@ impl Model {
 
     /// Saves the parameters that any training changes.
     pub fn save_trained(&mut self, folder: &Path) -> Result<()> {
-        let parameters = self.transformer.trainable().into_iter().chain(self.head.rows());
-        save_parameters(parameters.map(|parameter| &*parameter), &folder.join(WEIGHTS))
+        Weights::save(self.transformer.trainable(), self.head.rows().map(|rows| &*rows), folder)
     }
 
     pub fn trainable(&mut self) -> impl Iterator<Item = &mut Parameter> {
@@ -115,15 +118,7 @@ impl Head {
     pub fn unit(&self, identifier: usize) -> usize {
         match self {
             Self::Atomic(_) => identifier,
-            Self::Text(trie) => trie.identifiers()[identifier].unit,
-        }
-    }
-
-    /// The identifier as people read it.
-    pub fn text(&self, identifier: usize) -> String {
-        match self {
-            Self::Atomic(_) => format!("<{identifier}>"),
-            Self::Text(trie) => trie.identifiers()[identifier].text.clone(),
+            Self::Text(trie) => trie.units()[identifier] as usize,
         }
     }
 
@@ -131,7 +126,7 @@ impl Head {
     pub fn length(&self, identifier: usize) -> usize {
         match self {
             Self::Atomic(_) => 1,
-            Self::Text(trie) => trie.tokens(identifier).len(),
+            Self::Text(trie) => trie.lengths()[identifier].into(),
         }
     }
 

@@ -4,14 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 
 use super::create::first_rows;
 use super::identifiers::tokenise;
-use super::{Atomic, Blueprint, CONFIG, IDENTIFIERS, Identifier, SPEC, SealedFile, TOKENIZER, Template, WEIGHTS};
+use super::weights::TRANSFORMER;
+use super::{Atomic, Blueprint, CONFIG, Identifier, SPEC, SealedFile, TOKENIZER, Table, Template, Weights};
 use crate::corpus::Corpus;
-use crate::files::write_jsonl;
-use crate::nn::{Backend, Checkpoint, Precision};
+use crate::nn::{Backend, Parameter};
 
 /// The step from one corpus to the next.
 pub struct Revision<'a> {
@@ -30,48 +29,42 @@ impl Revision<'_> {
 
     /// Writes into `folder` the untrained model that is in `old`. `texts` are the new units'
     /// identifiers, unless those are atomic.
-    pub fn untrained(&self, old: &Path, weights: &SealedFile, texts: &[Vec<String>], folder: &Path) -> Result<()> {
+    pub fn untrained(&self, old: &Path, weights: &Weights, texts: &[Vec<String>], folder: &Path) -> Result<()> {
         for file in [CONFIG, TOKENIZER, SPEC] {
             copy(&SealedFile::open(&old.join(file), None)?, &folder.join(file))?;
         }
         let (blueprint, template) = (Blueprint::open(old)?, Template::open(old)?);
-        if let Some(identifiers) = blueprint.identifiers {
-            let kept = identifiers
-                .into_iter()
+        if let Some(trie) = &blueprint.trie {
+            let kept = trie
+                .identifiers()
                 .filter_map(|identifier| Some(Identifier { unit: self.renumbered(identifier.unit)?, ..identifier }));
-            let all = tokenise(kept.collect(), self.kept.len(), texts, &template, &blueprint.config)?;
-            write_jsonl(&folder.join(IDENTIFIERS), all)?;
-            return copy(weights, &folder.join(WEIGHTS));
+            tokenise(kept.collect(), self.kept.len(), texts, &template, &blueprint.config)?.save(folder)?;
+            return copy(&weights.transformer, &folder.join(TRANSFORMER));
         }
-        let (old_rows, new_units) = (Self::rows(weights)?, self.kept.len()..self.corpus.unit_count());
-        let mut rows = self.kept_of(&old_rows)?;
+        let new_units = self.kept.len()..self.corpus.unit_count();
+        let mut rows = self.kept_of(&weights.rows(&Device::Cpu)?)?;
         if !new_units.is_empty() {
-            let model = blueprint.load(weights, None, old_rows.dim(0)?, self.backend)?;
-            let new = first_rows(&model.transformer, &template, self.corpus, new_units, self.seed)?;
+            let transformer = blueprint.transformer(weights, None, self.backend)?;
+            let new = first_rows(&transformer, &template, self.corpus, new_units, self.seed)?;
             rows = Tensor::cat(&[rows, new.to_device(&Device::Cpu)?], 0)?;
         }
-        write_with_rows(weights, &rows, folder)
+        write_with_rows(weights, rows, folder)
     }
 
     /// Writes into `folder` an atomic model's `trained` weights, with the rows that stay. The new
     /// units' rows come from the end of `source`, and move as far as the others' differ on average.
-    pub fn trained(&self, trained: &SealedFile, source: &Path, folder: &Path) -> Result<()> {
-        let (kept, source) = (self.kept.len(), Self::rows(&SealedFile::open(&source.join(WEIGHTS), None)?)?);
+    pub fn trained(&self, trained: &Weights, source: &Path, folder: &Path) -> Result<()> {
+        let (kept, source) = (self.kept.len(), Weights::open(source, None)?.rows(&Device::Cpu)?);
         let new = source.narrow(0, kept, self.corpus.unit_count() - kept)?;
         if kept == 0 {
-            return write_with_rows(trained, &new, folder);
+            return write_with_rows(trained, new, folder);
         }
-        let mut rows = self.kept_of(&Self::rows(trained)?)?;
+        let mut rows = self.kept_of(&trained.rows(&Device::Cpu)?)?;
         if new.dim(0)? > 0 {
             let drift = (&rows - source.narrow(0, 0, kept)?)?.mean_keepdim(0)?;
             rows = Tensor::cat(&[rows, new.broadcast_add(&drift)?], 0)?;
         }
-        write_with_rows(trained, &rows, folder)
-    }
-
-    fn rows(weights: &SealedFile) -> Result<Tensor> {
-        Checkpoint::mapped(vec![(weights.path.clone(), weights.bytes()?)], &Device::Cpu, Precision::F32)?
-            .tensor(Atomic::ROWS)
+        write_with_rows(trained, rows, folder)
     }
 
     fn kept_of(&self, rows: &Tensor) -> Result<Tensor> {
@@ -84,12 +77,8 @@ fn copy(file: &SealedFile, to: &Path) -> Result<()> {
     std::fs::write(to, file.bytes()?).with_context(|| format!("cannot write {}", to.display()))
 }
 
-/// Every other tensor keeps its bytes, whatever device trained it.
-fn write_with_rows(weights: &SealedFile, rows: &Tensor, folder: &Path) -> Result<()> {
-    let (bytes, values, path) = (weights.bytes()?, rows.flatten_all()?.to_vec1::<f32>()?, folder.join(WEIGHTS));
-    let mut tensors = SafeTensors::deserialize(&bytes)?.tensors();
-    tensors.retain(|(name, _)| name != Atomic::ROWS);
-    tensors
-        .push((Atomic::ROWS.into(), TensorView::new(Dtype::F32, rows.dims().into(), bytemuck::cast_slice(&values))?));
-    safetensors::serialize_to_file(tensors, None, &path).with_context(|| format!("cannot write {}", path.display()))
+/// The transformer keeps its bytes, whatever device trained it.
+fn write_with_rows(weights: &Weights, rows: Tensor, folder: &Path) -> Result<()> {
+    copy(&weights.transformer, &folder.join(TRANSFORMER))?;
+    Table::save(&Parameter::new(Atomic::ROWS, rows), folder)
 }

@@ -81,7 +81,7 @@ impl Model {
                     }
                     Head::Text(trie) => trie,
                 };
-                let tokens = trie.tokens(identifier);
+                let tokens = &trie.tokens(identifier);
                 let fed = if tokens.len() > 1 { batch.push_continuation(&tokens[..tokens.len() - 1]) } else { 0..0 };
                 for (depth, (row, &token)) in [input.end - 1].into_iter().chain(fed).zip(tokens).enumerate() {
                     if trie.softmax == Softmax::Vocabulary {

@@ -55,17 +55,24 @@ impl SealedFile {
 
     /// The contents, if they are what was saved.
     pub fn bytes(&self) -> Result<Mmap> {
-        let refuse = |cause: String| damaged(&self.path, cause);
-        let bytes = map(&self.file).map_err(|cause| refuse(cause.to_string()))?;
-        match self.expected {
-            Some(expected) if expected.bytes != bytes.len() => {
-                Err(refuse(format!("it has {} bytes, and was saved with {}", bytes.len(), expected.bytes)))
+        let bytes = self.unchecked()?;
+        let is_whole = self.expected.is_none_or(|expected| expected == Checksum::of(&bytes));
+        if is_whole { Ok(bytes) } else { Err(Self::changed(&self.path)) }
+    }
+
+    /// The contents, if they are of the right length, for a caller that checks the parts that it reads.
+    pub(super) fn unchecked(&self) -> Result<Mmap> {
+        let bytes = map(&self.file).map_err(|cause| damaged(&self.path, cause))?;
+        match self.expected.map(|expected| expected.bytes).filter(|&expected| expected != bytes.len()) {
+            Some(expected) => {
+                Err(damaged(&self.path, format!("it has {} bytes, and was saved with {expected}", bytes.len())))
             }
-            Some(expected) if expected != Checksum::of(&bytes) => {
-                Err(refuse("it has changed since it was saved".into()))
-            }
-            _ => Ok(bytes),
+            None => Ok(bytes),
         }
+    }
+
+    pub(super) fn changed(path: &Path) -> anyhow::Error {
+        damaged(path, "it has changed since it was saved")
     }
 }
 

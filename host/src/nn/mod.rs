@@ -22,7 +22,7 @@ pub use checkpoint::{Checkpoint, Precision, save_parameters};
 pub use config::{Config, Family};
 pub use files::ModelFiles;
 pub use linear::Lora;
-pub use ops::{Norm, Ops};
+pub use ops::{Norm, Ops, math};
 pub use optimiser::AdamW;
 pub use parameter::Parameter;
 pub use tokenizer::Tokenizer;

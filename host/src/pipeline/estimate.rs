@@ -22,6 +22,8 @@ pub struct Estimate {
     pub queries: usize,
     /// Without the writer's.
     pub time: Duration,
+    /// The part of it that goes to embedding the units.
+    pub embedding: Duration,
     /// For each rank.
     pub memory: f64,
     pub disk: f64,
@@ -106,11 +108,11 @@ impl Estimate {
             if atomic && recipe.model.rows == RowStart::Embedding { units as f64 * work.passage_tokens } else { 0.0 };
         // In forward passes. Training costs three, and about half of the hard queries are trained on.
         let training = 3.0 + f64::from(footprint.checkpointing) - f64::from(footprint.lora.is_some());
-        let passes =
-            1.2 * embedded + training * stage_1 * recipe.supervised.epochs as f64 + (1.5 + training / 2.0) * stage_2;
+        let passes = training * stage_1 * recipe.supervised.epochs as f64 + (1.5 + training / 2.0) * stage_2;
         let operations = 2.0 * passes * (config.layer_weights() + footprint.logits * config.hidden_size) as f64;
 
-        let computing = operations / ranks::count() as f64 / operations_a_second(backend)?;
+        let rate = ranks::count() as f64 * operations_a_second(backend)?;
+        let (embedding, computing) = (2.0 * 1.2 * embedded * config.layer_weights() as f64 / rate, operations / rate);
         let steps =
             recipe.supervised.steps((work.queries + contexts) as usize) + recipe.preference.steps(hard as usize / 2);
         let exchanging = steps as f64 * footprint.gradient_bytes() * seconds_to_exchange_a_byte(backend)?;
@@ -122,7 +124,8 @@ impl Estimate {
         Ok(Self {
             atomic,
             queries: work.queries as usize,
-            time: Duration::from_secs_f64(computing + exchanging),
+            time: Duration::from_secs_f64(embedding + computing + exchanging),
+            embedding: Duration::from_secs_f64(embedding),
             memory: footprint.bytes() + if footprint.on_cpu { data } else { 0.0 },
             disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + 2.0 * text + queries,
             // A checkpoint holds the trained weights and their two moments.

@@ -10,7 +10,6 @@ impl Run {
     /// Prints the plan, and then refuses it if it cannot fit in memory.
     pub fn announce(&self) -> Result<()> {
         let Self { recipe, estimate, view, pretrained, .. } = self;
-        let line = |label: &str, text: String| note(format!("  {label:13}{text}"));
         note("Plan");
         let (documents, units) =
             (counted(view.corpus.document_count(), "document"), counted(view.corpus.unit_count(), "unit"));
@@ -57,4 +56,16 @@ impl Run {
         line("", format!("and up to {} for checkpoints and examples while it trains", gigabytes(estimate.scratch)));
         estimate.check_fit()
     }
+
+    /// Adds to the plan of a run that may publish a preview.
+    pub fn announce_preview(&self) {
+        if self.previews() {
+            let (first, rest) = (spoken(self.estimate.embedding), spoken(self.estimate.time - self.estimate.embedding));
+            line("preview", format!("searchable, untrained, after about {first}; training then takes about {rest}"));
+        }
+    }
+}
+
+fn line(label: &str, text: String) {
+    note(format!("  {label:13}{text}"));
 }

@@ -134,7 +134,7 @@ impl<'a> Stages<'a> {
     }
 
     /// Copies the plugins, so that the folder can be searched and added to alone.
-    pub fn manifest(self, stages: impl Iterator<Item = Stage>) -> Result<Manifest> {
+    pub fn manifest<'s>(&self, stages: impl IntoIterator<Item = &'s Stage>) -> Result<Manifest> {
         let Run { recipe, plugins, changes, .. } = self.run;
         let file = |plugin: &Plugin| format!("{}.wasm", plugin.digest());
         let files: Vec<String> = plugins.0.iter().map(file).collect();
@@ -156,7 +156,8 @@ impl<'a> Stages<'a> {
             recipe: serde_json::to_value(recipe)?,
         };
         let changes = changes.save(self.store)?;
-        stages.chain([self.corpus, copies]).chain(changes).try_for_each(|stage| manifest.include(&stage))?;
+        stages.into_iter().try_for_each(|stage| manifest.include(stage))?;
+        [&self.corpus, &copies].into_iter().chain(&changes).try_for_each(|stage| manifest.include(stage))?;
         Ok(manifest)
     }
 

@@ -29,6 +29,8 @@ pub struct Recipe {
     pub seed: u64,
     pub device: String,
     pub sample: Option<usize>,
+    /// From this many units on, a run publishes an untrained retriever before it trains one.
+    pub preview_units: usize,
     pub units: Units,
     pub model: ModelSettings,
     #[serde(default)]

@@ -13,6 +13,7 @@ use crate::digest::digest;
 use crate::error::bad_input;
 use crate::files::{damaged, read_json, unreadable};
 use crate::model::Checksum;
+use crate::terminal::note;
 
 pub const MANIFEST: &str = "retriever.json";
 pub const STAGES: &str = "stages";
@@ -91,6 +92,18 @@ impl Manifest {
     pub fn stores(folder: &Path, name: &str) -> bool {
         let mut stages = std::fs::read_dir(folder.join(STAGES)).into_iter().flatten().flatten();
         stages.any(|stage| stage.file_name().to_string_lossy().starts_with(&format!("{name}-")))
+    }
+
+    /// False for a preview, which a run publishes once it has embedded a large corpus.
+    pub fn is_trained(&self) -> bool {
+        self.stages.contains_key("supervised")
+    }
+
+    /// Tells the user of a preview that it is one.
+    pub fn note_preview(&self) {
+        if !self.is_trained() {
+            note("This retriever is an untrained preview, until the `gr run` that made it ends or is repeated.");
+        }
     }
 
     /// The last stage that left weights behind.

@@ -2,7 +2,9 @@
 
 mod inferred;
 mod manifest;
+mod scores;
 mod search;
+mod shortlist;
 mod store;
 mod verified;
 
@@ -17,7 +19,7 @@ pub use store::{Stage, Store};
 
 use crate::corpus::Corpus;
 use crate::lexicon::Lexicon;
-use crate::model::{Blueprint, Model, SealedFile, Template};
+use crate::model::{Blueprint, Index, Model, Template, Weights};
 use crate::nn::Backend;
 use crate::plugin::{Plugins, View};
 
@@ -31,8 +33,11 @@ pub struct Retriever {
     plugins: Plugins,
     blueprint: Blueprint,
     /// For each of [`Trained`] that the retriever has.
-    weights: Vec<SealedFile>,
+    weights: Vec<Weights>,
+    /// Where identifiers are text.
     models: [OnceLock<Model>; 3],
+    /// Where they are atomic.
+    indexes: [OnceLock<Index>; 3],
 }
 
 /// The stages that leave a model behind.
@@ -59,9 +64,8 @@ impl Retriever {
 
     /// Opens stages that are stored in `folder`, whether or not they are its published ones.
     pub fn from_manifest(folder: &Path, manifest: Manifest, backend: &Backend) -> Result<Self> {
-        let trained = ["untrained", "supervised"]
-            .into_iter()
-            .chain(manifest.stages.contains_key("preference").then_some("preference"));
+        let trained = ["supervised", "preference"].into_iter().take_while(|stage| manifest.stages.contains_key(*stage));
+        let trained = ["untrained"].into_iter().chain(trained);
         let weights = trained.map(|stage| manifest.weights(folder, stage)).collect::<Result<_>>()?;
         let open_rest = || -> Result<_> {
             let untrained = manifest.verified(folder, "untrained")?;
@@ -73,11 +77,17 @@ impl Retriever {
         };
         let (view, rest) = rayon::join(|| open_view(&manifest.verified(folder, "corpus")?), open_rest);
         let (view, (blueprint, template, plugins), backend) = (view?, rest?, backend.clone());
-        Ok(Self { manifest, backend, view, template, plugins, blueprint, weights, models: Default::default() })
+        let (models, indexes) = Default::default();
+        Ok(Self { manifest, backend, view, template, plugins, blueprint, weights, models, indexes })
     }
 
     pub fn corpus(&self) -> &Corpus {
         &self.view.corpus
+    }
+
+    /// False for the preview that `gr run` publishes of a large corpus, before it trains.
+    pub fn is_trained(&self) -> bool {
+        self.manifest.is_trained()
     }
 
     /// Whether stage 2 had anything to train on.
@@ -85,20 +95,36 @@ impl Retriever {
         self.manifest.stages.contains_key("preference")
     }
 
+    pub(crate) fn note_preview(&self) {
+        self.manifest.note_preview();
+    }
+
     /// Frees the models. The next search loads those that it needs.
     pub fn unload(&mut self) {
-        self.models = Default::default();
+        (self.models, self.indexes) = Default::default();
     }
 
     fn model(&self, trained: Trained) -> Result<&Model> {
+        self.loaded(&self.models, trained, Blueprint::load)
+    }
+
+    fn index(&self, trained: Trained) -> Result<&Index> {
+        self.loaded(&self.indexes, trained, Blueprint::index)
+    }
+
+    fn loaded<'a, T>(
+        &self,
+        slots: &'a [OnceLock<T>],
+        trained: Trained,
+        load: impl Fn(&Blueprint, &Weights, Option<&Weights>, usize, &Backend) -> Result<T>,
+    ) -> Result<&'a T> {
         let stage = (trained as usize).min(self.weights.len() - 1);
-        let slot = &self.models[stage];
-        if let Some(model) = slot.get() {
-            return Ok(model);
+        if let Some(loaded) = slots[stage].get() {
+            return Ok(loaded);
         }
         let trained = (stage > 0).then(|| &self.weights[stage]);
-        let model = self.blueprint.load(&self.weights[0], trained, self.corpus().unit_count(), &self.backend)?;
-        Ok(slot.get_or_init(|| model))
+        let loaded = load(&self.blueprint, &self.weights[0], trained, self.corpus().unit_count(), &self.backend)?;
+        Ok(slots[stage].get_or_init(|| loaded))
     }
 }
 

@@ -5,11 +5,12 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::inferred::{missed, penalties, subject};
+use super::scores::scores;
+use super::shortlist::{Probe, Reading, Shortlist};
 use super::{Retriever, Trained};
 use crate::corpus::{Filter, Metadata};
 use crate::decode::{Found, Request, best_units, decode};
 use crate::error::bad_input;
-use crate::model::{Head, Model};
 use crate::plugin::Part;
 
 const LONGEST_QUERY_BYTES: usize = 16 * 1024;
@@ -27,6 +28,8 @@ pub struct SearchSettings {
     /// The fields whose inferred constraints hide the units that miss them.
     pub strict: Vec<String>,
     pub beam: usize,
+    /// How many units of a large corpus are scored exactly, for atomic identifiers. 0 for all.
+    pub shortlist: usize,
 }
 
 /// What ranks the units.
@@ -41,18 +44,32 @@ pub enum System {
     Full,
 }
 
-#[derive(Clone, Debug)]
+impl System {
+    /// Its main model.
+    fn model(self) -> Option<Trained> {
+        match self {
+            Self::Bm25 => None,
+            Self::Untrained => Some(Trained::Not),
+            Self::Supervised => Some(Trained::Supervised),
+            Self::Unguided | Self::Full => Some(Trained::Preference),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Search {
     pub k: usize,
     pub filters: Vec<Filter>,
     pub system: System,
     /// Whether to give only each document's best unit.
     pub per_document: bool,
+    /// Whether to score every unit exactly, however large the corpus.
+    pub exact: bool,
 }
 
 impl Default for Search {
     fn default() -> Self {
-        Self { k: 10, filters: Vec::new(), system: System::Full, per_document: false }
+        Self { k: 10, filters: Vec::new(), system: System::Full, per_document: false, exact: false }
     }
 }
 
@@ -116,77 +133,71 @@ impl Retriever {
         } else {
             queries.iter().map(|_| Vec::new()).collect()
         };
-        let mut bonuses: Vec<Vec<f32>> =
-            queries.par_iter().zip(&parts).map(|(query, parts)| self.bonus(query, parts, search)).collect();
-        let group_of = |unit: usize| if search.per_document { corpus.document_of(unit).number } else { unit };
-
-        let trained = match search.system {
-            System::Bm25 => None,
-            System::Untrained => Some(Trained::Not),
-            System::Supervised => Some(Trained::Supervised),
-            System::Unguided | System::Full => Some(Trained::Preference),
-        };
-        let inputs = self.template.queries(queries)?;
-        // A first search loads two models, side by side.
-        let (model, added) = rayon::join(
-            || trained.map(|trained| self.model(trained)).transpose(),
-            || self.add_untrained_scores(&inputs, &mut bonuses, search.system),
-        );
-        let (model, ()) = (model?, added?);
-        let found = match model {
-            None => bonuses.iter().map(|scores| best_units(scores, search.k, group_of)).collect(),
-            Some(model) => {
-                let requests: Vec<_> =
-                    inputs.iter().zip(&bonuses).map(|(input, bonus)| Request { input, bonus: Some(bonus) }).collect();
-                decode(model, &requests, search.k, settings.beam, group_of)?
-            }
-        };
-        let answers = queries.iter().zip(parts).zip(found);
-        Ok(answers.map(|((query, parts), found)| self.describe(query, &parts, &found, model)).collect())
-    }
-
-    /// What each unit gains from the guide and loses to filters and constraints.
-    fn bonus(&self, query: &str, parts: &[Part], search: &Search) -> Vec<f32> {
-        let (corpus, settings) = (self.corpus(), &self.manifest.search);
-        let documents = penalties(corpus, &search.filters, parts, settings);
-        let mut bonus: Vec<f32> = corpus.document_numbers().iter().map(|&at| -documents[at as usize]).collect();
         let guide = match search.system {
             System::Bm25 => 1.0,
             System::Full => settings.guide,
             _ => 0.0,
         };
-        if guide > 0.0 {
-            bonus
-                .iter_mut()
-                .zip(self.view.lexicon.scores(&subject(query, parts)))
-                .for_each(|(bonus, bm25)| *bonus += guide * bm25);
-        }
-        bonus
+        let inputs = self.template.queries(queries)?;
+        let readings = self.readings(&inputs, search.system)?;
+        let probe = |((query, parts), readings): ((&&str, &Vec<Part>), _)| Probe {
+            readings,
+            words: subject(query, parts),
+            guide,
+            penalties: penalties(corpus, &search.filters, parts, settings),
+        };
+        let probes = queries.par_iter().zip(&parts).zip(readings).map(probe);
+        let group_of = |unit: usize| if search.per_document { corpus.document_of(unit).number } else { unit };
+
+        let found = match search.system.model().filter(|_| !self.blueprint.is_atomic()) {
+            None => probes.map(|probe| self.rank(&probe, search, group_of)).collect::<Result<_>>()?,
+            Some(trained) => {
+                let bonuses: Vec<Vec<f32>> = probes.map(|probe| probe.bonuses(&self.view)).collect();
+                let requests: Vec<_> =
+                    inputs.iter().zip(&bonuses).map(|(input, bonus)| Request { input, bonus: Some(bonus) }).collect();
+                decode(self.model(trained)?, &requests, search.k, settings.beam, group_of)?
+            }
+        };
+        let answers = queries.iter().zip(parts).zip(found);
+        Ok(answers.map(|((query, parts), found)| self.describe(query, &parts, &found, search.system)).collect())
     }
 
-    fn add_untrained_scores(&self, inputs: &[Vec<u32>], bonuses: &mut [Vec<f32>], system: System) -> Result<()> {
-        if system != System::Full || self.manifest.search.untrained == 0.0 || !self.blueprint.is_atomic() {
-            return Ok(());
+    /// For each input, what each of the system's models makes of it. Text identifiers have none.
+    fn readings(&self, inputs: &[Vec<u32>], system: System) -> Result<Vec<Vec<Reading<'_>>>> {
+        let untrained = if system == System::Full { self.manifest.search.untrained } else { 0.0 };
+        let mut models = Vec::from_iter(system.model().map(|trained| (trained, 1.0)));
+        models.push((Trained::Not, untrained));
+        models.retain(|&(_, weight)| weight > 0.0 && self.blueprint.is_atomic());
+        let read = |(trained, weight)| {
+            let index = self.index(trained)?;
+            let reading = |vector| Reading { table: &index.table, vector, weight };
+            Ok(Vec::from_iter(index.vectors(inputs)?.into_iter().map(reading)))
+        };
+        let mut by_input: Vec<_> = inputs.iter().map(|_| Vec::new()).collect();
+        // A first search loads its models side by side.
+        for readings in models.into_par_iter().map(read).collect::<Result<Vec<_>>>()? {
+            by_input.iter_mut().zip(readings).for_each(|(own, reading)| own.push(reading));
         }
-        let untrained = self.model(Trained::Not)?;
-        let Head::Atomic(atomic) = &untrained.head else { return Ok(()) };
-        for (bonus, log_probs) in bonuses.iter_mut().zip(atomic.log_probs(&untrained.transformer, inputs)?) {
-            bonus
-                .iter_mut()
-                .zip(log_probs)
-                .for_each(|(bonus, log_prob)| *bonus += self.manifest.search.untrained * log_prob);
-        }
-        Ok(())
+        Ok(by_input)
     }
 
-    fn describe(&self, query: &str, parts: &[Part], found: &[Found], model: Option<&Model>) -> Answer<'_> {
+    /// The best unit of each of the best `k` groups, without a trie.
+    fn rank(&self, probe: &Probe, search: &Search, group_of: impl Fn(usize) -> usize) -> Result<Vec<Found>> {
+        let size = if search.exact { 0 } else { self.manifest.search.shortlist };
+        let shortlist = Shortlist::new(&self.view, probe, size, search.k, &group_of);
+        let (scores, units) = (scores(&self.view, probe, &shortlist)?, &shortlist.units);
+        let best = best_units(&scores, search.k, |at| group_of(units[at])).into_iter();
+        Ok(best.map(|Found { unit: at, score, .. }| Found { identifier: units[at], unit: units[at], score }).collect())
+    }
+
+    fn describe(&self, query: &str, parts: &[Part], found: &[Found], system: System) -> Answer<'_> {
         let (corpus, settings) = (self.corpus(), &self.manifest.search);
         let hit = |found: &Found| {
             let document = corpus.document_of(found.unit);
             let metadata = document.metadata();
             Hit {
                 doc_id: document.id(),
-                identifier: model.map_or_else(String::new, |model| model.head.text(found.identifier)),
+                identifier: system.model().map_or_else(String::new, |_| self.blueprint.text(found.identifier)),
                 score: found.score,
                 title: document.title(),
                 text: corpus.text(found.unit),

@@ -145,12 +145,17 @@ impl Store {
 
     /// Makes `manifest` the folder's retriever, and drops every stage, draft and checkpoint that it does not name.
     pub fn publish(&self, manifest: &Manifest) -> Result<()> {
+        self.show(manifest)?;
+        ranks::lead(|| self.sweep(|entry| !manifest.stages.values().any(|kept| entry == kept)))
+    }
+
+    /// As [`Self::publish`], but it drops nothing, so that a run can still resume.
+    pub fn show(&self, manifest: &Manifest) -> Result<()> {
         ranks::lead(|| {
             let draft = self.folder.join(STAGES).join(MANIFEST);
             write_json(&draft, &manifest.sealed()?)?;
             sync(&draft)?;
-            rename(&draft, &self.folder.join(MANIFEST))?;
-            self.sweep(|entry| !manifest.stages.values().any(|kept| entry == kept))
+            rename(&draft, &self.folder.join(MANIFEST))
         })
     }
 

@@ -80,6 +80,7 @@ impl Loaded {
         let retriever = Retriever::open(folder, backend)?;
         // Models load at the first search, and a later run will delete their files.
         retriever.search(&["warm up"], &Search::default())?;
+        retriever.note_preview();
         Ok(Self { fields: describe(retriever.corpus().fields()), retriever, version })
     }
 }

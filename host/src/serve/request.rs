@@ -39,9 +39,7 @@ struct Body {
 impl Question {
     /// Whether one call of the retriever can answer both.
     pub fn batches_with(&self, other: &Self) -> bool {
-        let Search { k, filters, system, per_document } = &self.search;
-        let other = &other.search;
-        (k, filters, system, per_document) == (&other.k, &other.filters, &other.system, &other.per_document)
+        self.search == other.search
     }
 }
 
@@ -62,7 +60,10 @@ impl<S: Send + Sync> FromRequest<S> for Question {
             return refuse(format!("it has {} filters, and the limit is {MOST_FILTERS}", filters.len()), "send fewer");
         }
         let system = if unguided { System::Unguided } else { System::Full };
-        Ok(Self { query, search: Search { k, filters: Filter::parse_all(&filters)?, system, per_document } })
+        Ok(Self {
+            query,
+            search: Search { k, filters: Filter::parse_all(&filters)?, system, per_document, exact: false },
+        })
     }
 }
 

@@ -88,6 +88,7 @@ async fn retriever(State(app): Shared) -> Response {
     reply(&json!({
         "version": loaded.version,
         "stale": app.live.is_stale(),
+        "trained": loaded.retriever.is_trained(),
         "documents": corpus.document_count(),
         "units": corpus.unit_count(),
         "fields": loaded.fields,

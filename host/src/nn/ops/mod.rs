@@ -13,7 +13,7 @@ mod tests;
 
 use candle_core::{DType, Result, Tensor};
 
-pub use cpu::Cpu;
+pub use cpu::{Cpu, math};
 
 use super::{Batch, Parameter};
 

@@ -58,6 +58,7 @@ impl<'a> Update<'a> {
         Manifest::read(folder)?;
         let store = Store::claim(folder)?;
         let old = Manifest::read(folder)?;
+        old.note_preview();
         let (corpus, changes) = (Corpus::open(&old.verified(folder, "corpus")?)?, Changes::of(folder, &old)?);
         Ok(Self { folder, backend, store, old, corpus, changes })
     }
@@ -72,7 +73,10 @@ impl<'a> Update<'a> {
         let stays: Vec<bool> = self.held().map(|document| !ids.contains(&lasting_id(&document))).collect();
         let replaced = stays.iter().filter(|stays| !**stays).count();
         self.changes.add(&documents);
-        self.publish(&stays, &documents, Some(&strategies))?;
+        // Beside a preview lies the work of an interrupted run, which is good for as long as the corpus is the same.
+        if self.old.is_trained() || !documents.is_empty() {
+            self.publish(&stays, &documents, Some(&strategies))?;
+        }
         Ok(Added { new: documents.len().saturating_sub(replaced), replaced, unchanged: given - documents.len() })
     }
 
@@ -129,11 +133,12 @@ impl<'a> Update<'a> {
             let revision = Revision { kept: &kept, corpus: &view.corpus, backend: self.backend, seed };
             let rewrite = Rewrite { update: self, key: &key, revision, view, strategies };
 
-            let (identifiers, queries) = (rewrite.identifiers()?, rewrite.queries("queries")?);
+            let identifiers = rewrite.identifiers()?;
+            let queries = self.old.is_trained().then(|| rewrite.queries("queries")).transpose()?;
             let untrained = rewrite.untrained(&identifiers)?;
-            let trained = rewrite.trained(&untrained, &queries)?;
+            let trained = queries.as_ref().map_or(Ok(Vec::new()), |queries| rewrite.trained(&untrained, queries))?;
             let rest = rewrite.stage_2_data()?.into_iter().chain(self.changes.save(&self.store)?);
-            for stage in [corpus, identifiers, queries, untrained].into_iter().chain(trained).chain(rest) {
+            for stage in [corpus, identifiers, untrained].into_iter().chain(queries).chain(trained).chain(rest) {
                 manifest.include(&stage)?;
             }
         }

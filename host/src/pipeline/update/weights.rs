@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::replay::with_replay;
 use super::{Rewrite, Strategies};
 use crate::files::read_json;
-use crate::model::{Blueprint, Head, Model, SealedFile, Template, WEIGHTS};
+use crate::model::{Blueprint, Head, Model, Template, Weights};
 use crate::pipeline::examples::Examples;
 use crate::pipeline::outputs::{IDENTIFIERS, LOSSES, training_summary};
 use crate::pipeline::training_queries;
@@ -43,10 +43,10 @@ impl Rewrite<'_> {
             let (mut weights, summary) = (self.old_weights(name)?, self.carry_losses(name, folder)?);
             if blueprint.is_atomic() {
                 self.revision.trained(&weights, &untrained.folder, folder)?;
-                weights = SealedFile::open(&folder.join(WEIGHTS), None)?;
+                weights = Weights::open(folder, None)?;
             }
             let Some(strategies) = self.strategies else { return Ok(summary) };
-            let base = SealedFile::open(&untrained.folder.join(WEIGHTS), None)?;
+            let base = Weights::open(&untrained.folder, None)?;
             let mut model =
                 blueprint.load(&base, Some(&weights), self.view.corpus.unit_count(), self.update.backend)?;
             let fitted =
@@ -95,7 +95,7 @@ impl Rewrite<'_> {
         Ok(Some(training_summary(objective.examples().len(), &losses)))
     }
 
-    fn old_weights(&self, stage: &str) -> Result<SealedFile> {
+    fn old_weights(&self, stage: &str) -> Result<Weights> {
         self.update.old.weights(self.update.folder, stage)
     }
 

@@ -3,7 +3,7 @@
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod bf16;
-mod math;
+pub mod math;
 mod memory;
 mod rows;
 
