@@ -148,3 +148,14 @@ fn agnews_reads_the_request_and_not_its_example() {
         ],
     );
 }
+
+#[test]
+fn a_long_question_has_a_part_for_each_claim() {
+    let claims = [
+        "Who is the harbour master that was said to have raised the mooring fees twice in one year",
+        "was later accused by the council of hiding the accounts, according to Newsquill",
+    ];
+    let query = claims.join(", ");
+    let spans = parts(&plugins(&["multihop"], ""), &query).into_iter().map(|part| &query[part.span]);
+    assert_eq!(Vec::from_iter(spans), claims);
+}

@@ -24,7 +24,8 @@ macro_rules! embed {
 
 const WIT: &[(&str, &str)] = embed!("wit/", ".wit": exports imports types worlds);
 const SDK: &[(&str, &str)] = embed!("plugins/sdk/src/", ".rs":
-    bindings corpus exported extracts lib lists names prompts random ranges records replies settings strategy words);
+    bindings corpus exported extracts lib lists names parts prompts random ranges records replies settings strategy
+    words);
 const SDK_MANIFEST: (&str, &str) =
     ("plugins/sdk/crate/Cargo.toml", include_str!("../../../plugins/sdk/standalone.toml"));
 

@@ -1,6 +1,8 @@
 //! Queries cut from a unit's own text, for runs with no writer.
 
-use gr_sdk::{Extracts, Plugin, Queries, Query, Random, Replies, Request, Result, Settings, Stage, Unit};
+use gr_sdk::{
+    Extracts, Plugin, Queries, Query, Random, Replies, Request, Result, Settings, Stage, Unit, joint_queries,
+};
 use serde::Deserialize;
 
 pub struct Extracting {
@@ -13,16 +15,17 @@ enum Kind {
     Sentence,
     Chunk,
     Hard,
+    Joint,
 }
 
 impl Default for Extracting {
     fn default() -> Self {
-        Self { kinds: vec![Kind::Sentence, Kind::Chunk, Kind::Hard] }
+        Self { kinds: vec![Kind::Sentence, Kind::Chunk, Kind::Hard, Kind::Joint] }
     }
 }
 
 impl Plugin for Extracting {
-    const SETTINGS: &[(&str, &str)] = &[("kinds", "which of sentence, chunk and hard to write (default: all)")];
+    const SETTINGS: &[(&str, &str)] = &[("kinds", "which of sentence, chunk, hard and joint to write (default: all)")];
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
         settings.read("kinds", &mut self.kinds)
@@ -33,24 +36,27 @@ impl Queries for Extracting {
     fn queries(&self, unit: &Unit, request: Request, _: &Replies) -> Result<Vec<Query>> {
         let Some(extracts) = Extracts::new(unit) else { return Ok(Vec::new()) };
         let (random, count) = (&mut Random(unit.seed), request.count as usize);
-        let chunks = random.round(count as f32 / 4.0);
-        // A kind that is left out takes its share with it, so that an ablation changes nothing else.
-        let shares = match request.stage {
-            Stage::Supervised => vec![(Kind::Sentence, count - chunks), (Kind::Chunk, chunks)],
-            Stage::Preference => vec![(Kind::Hard, count)],
+        let (first, second, second_part) = match request.stage {
+            Stage::Supervised => (Kind::Sentence, Kind::Chunk, 0.25),
+            Stage::Preference => (Kind::Hard, Kind::Joint, 0.5),
         };
+        let seconds = random.round(second_part * count as f32);
         let mut queries = Vec::new();
-        for (kind, share) in shares {
+        for (kind, share) in [(first, count - seconds), (second, seconds)] {
             let random = &mut Random(random.seed());
-            for nth in (0..share).filter(|_| self.kinds.contains(&kind)) {
-                // One from each stretch of the text, so that all of it is covered.
-                let place = (nth as f32 + random.fraction()) / share as f32;
-                queries.push(match kind {
-                    Kind::Sentence => unit.query("sentence", extracts.sentence(place, random)),
-                    Kind::Chunk => unit.query("chunk", extracts.chunk(random)),
-                    Kind::Hard => unit.query("hard", extracts.hard(place, random)),
-                });
-            }
+            // A kind that is left out takes its share with it, so that an ablation changes nothing else.
+            let share = if self.kinds.contains(&kind) { share } else { 0 };
+            // One from each stretch of the text, so that all of it is covered.
+            let place = |nth: usize, random: &mut Random| (nth as f32 + random.fraction()) / share as f32;
+            let mut each = |name, cut: &dyn Fn(f32, &mut Random) -> String| -> Vec<Query> {
+                (0..share).map(|nth| unit.query(name, cut(place(nth, random), random))).collect()
+            };
+            queries.extend(match kind {
+                Kind::Sentence => each("sentence", &|place, random| extracts.sentence(place, random)),
+                Kind::Chunk => each("chunk", &|_, random| extracts.chunk(random)),
+                Kind::Hard => each("hard", &|place, random| extracts.hard(place, random)),
+                Kind::Joint => joint_queries(unit, share, random, |_, extract, _| extract),
+            });
         }
         Ok(queries)
     }

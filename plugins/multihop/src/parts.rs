@@ -1,4 +1,4 @@
-//! Cuts a question into a part for each outlet that it names.
+//! Cuts a question into a part for each outlet that it names, and each claim that it quotes.
 
 use std::ops::Range;
 
@@ -43,13 +43,31 @@ pub fn parts(query: &str, outlets: &Names<Value>, is_dated: bool) -> Vec<Part> {
         if days.is_empty() || clause.clone().any(|at| words.after(at, OTHER_STORY).is_some()) {
             days.push(None);
         }
-        for (mention, day) in list.iter().flat_map(|mention| days.iter().map(move |day| (mention, day))) {
-            let constraints = [naming(mention)].into_iter().chain(day.clone()).collect();
-            parts.push(Part { span: words.span(clause.clone()), constraints });
+        let claims = claims(words, clause.clone(), list[0].at.start..named_until);
+        // Nothing says which of a list of outlets made which claim.
+        for (claim, mention) in claims.iter().flat_map(|claim| list.iter().map(move |mention| (claim, mention))) {
+            for day in &days {
+                let constraints = [naming(mention)].into_iter().chain(day.clone()).collect();
+                parts.push(Part { span: words.span(claim.clone()), constraints });
+            }
         }
         start = clause.end;
     }
     parts
+}
+
+/// Cuts a long clause at its commas: "who did A, was accused of B, and said C" asks for three facts.
+fn claims(words: &Words, clause: Range<usize>, outlets: Range<usize>) -> Vec<Range<usize>> {
+    const FEWEST_WORDS: usize = 12;
+    let is_enough = |at: Range<usize>| at.filter(|at| !outlets.contains(at)).count() >= FEWEST_WORDS;
+    let (mut claims, mut start) = (Vec::new(), clause.start);
+    for at in clause.clone().filter(|&at| words.gap(at).contains(',')) {
+        if is_enough(start..at) && is_enough(at..clause.end) {
+            claims.push(std::mem::replace(&mut start, at)..at);
+        }
+    }
+    claims.push(start..clause.end);
+    claims
 }
 
 /// Where the next outlet's clause begins, among the words `between` two outlets.

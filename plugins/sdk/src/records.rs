@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use crate::{Constraint, Part, Query, Span, Unit, Value};
+use crate::{Query, Span, Unit, Value};
 
 impl From<Range<usize>> for Span {
     fn from(bytes: Range<usize>) -> Self {
@@ -50,12 +50,5 @@ impl Unit {
     /// A query that this unit alone answers.
     pub fn query(&self, kind: &str, text: String) -> Query {
         Query { text, kind: kind.into(), positives: vec![self.index] }
-    }
-}
-
-impl Part {
-    /// The parts of a query that asks for one thing: one, or none if it has no constraints.
-    pub fn whole(query: &str, constraints: Vec<Constraint>) -> Vec<Self> {
-        if constraints.is_empty() { Vec::new() } else { vec![Self { span: (0..query.len()).into(), constraints }] }
     }
 }
