@@ -72,3 +72,26 @@ fn queries_with_evidence_are_scored_by_passage_too() {
     let by_document = lines.iter().find(|line| line["level"] == "document").unwrap();
     assert_eq!(by_document["metrics"]["map@10"], 100.0, "a score of 0 is no answer");
 }
+
+#[test]
+fn other_systems_results_are_scored_by_the_same_rules() {
+    let project = Project::new();
+    project.write("beir/corpus.jsonl", DESKS);
+    project.write("beir/queries.jsonl", "{\"_id\": \"1\", \"text\": \"boat\"}\n{\"_id\": \"2\", \"text\": \"leeks\"}");
+    project.write("beir/qrels/test.tsv", "query-id\tcorpus-id\tscore\n1\tferry\t1\n2\tsoup\t1\n");
+    project.ok(&["run", "beir"]);
+    project.write("same.jsonl", project.ok(&["search", "--queries", "beir/queries.jsonl", "--format", "jsonl"]).stdout);
+    // The ferry is the third distinct document, and the other query has no answer.
+    let hits = ["tax", "tax", "soup", "ferry"].map(|id| json!({"doc_id": id}));
+    project.write("peer.jsonl", format!("\u{feff}{}\r\n", json!({"query_id": 1, "hits": hits})));
+
+    let lines = project.lines(&["eval", "beir", "--beside", "same.jsonl", "--beside", "peer.jsonl"]);
+    let of = |system: &str| lines.iter().find(|line| line["system"] == system).unwrap();
+    assert_eq!(of("same")["metrics"], of("full system")["metrics"]);
+    assert_eq!(of("peer")["headline"], json!({"mean": 25.0, "low": 0.0, "high": 50.0}));
+
+    project.write("peer.jsonl", "{\"query_id\": 1, \"hits\": []}\n{\"query_id\": 2, \"hits\": [\"soup\"]}");
+    project.refuses(&["eval", "beir", "--beside", "peer.jsonl"], &["peer.jsonl", "line 2", "hits"]);
+    project.write("peer.jsonl", "{\"query_id\": \"q1\", \"hits\": []}");
+    project.refuses(&["eval", "beir", "--beside", "peer.jsonl"], &["none of the test queries"]);
+}

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import load_file
-from saved import Saved, print_median_time, search_arguments
+from saved import Saved, print_median_time, search_parser
 
 BEAM = 10
 
 
 def main() -> None:
-    arguments = search_arguments(__doc__)
+    arguments = search_parser(__doc__).parse_args()
     saved = Saved(arguments.retriever)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(saved.model)
     model: Any = transformers.AutoModelForCausalLM.from_pretrained(saved.model, dtype=torch.bfloat16)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
@@ -22,12 +22,12 @@ def lists(arrays: dict[str, Any], name: str) -> list[Any]:
     return [arrays[name][start:end] for start, end in pairwise(arrays[f"{name}.starts"])]
 
 
-def search_arguments(description: str | None) -> argparse.Namespace:
+def search_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("retriever", type=Path)
     parser.add_argument("queries", type=Path)
     parser.add_argument("--count", type=int, default=100, help="how many of the queries to answer")
-    return parser.parse_args()
+    return parser
 
 
 def print_median_time(name: str, search: Callable[[str], object], queries: Path, count: int) -> None:
@@ -38,6 +38,13 @@ def print_median_time(name: str, search: Callable[[str], object], queries: Path,
         search(query["text"])
         seconds.append(time.perf_counter() - started)
     print(f"{name}: {1000 * statistics.median(seconds):.2f} ms a query")
+
+
+class Unit(NamedTuple):
+    doc_id: str
+    text: str
+    # As the model sees it: title, metadata values, passage.
+    context: str
 
 
 class Saved:
@@ -51,16 +58,16 @@ class Saved:
     def lines(self, stage: str, file: str) -> list[Any]:
         return read_lines(self.stages[stage] / file)
 
-    def contexts(self) -> list[str]:
-        """Each unit as the model sees it: title, metadata values, passage."""
+    def units(self) -> list[Unit]:
         arrays = load_file(self.stages["corpus"] / "corpus.safetensors")
-        titles, texts, metadata = (lists(arrays, name) for name in ("titles", "texts", "metadata"))
-        contexts = []
+        ids, titles, texts, metadata = (lists(arrays, name) for name in ("ids", "titles", "texts", "metadata"))
+        units = []
         for document, (start, end) in zip(arrays["units.documents"], arrays["units.spans"].reshape(-1, 2), strict=True):
             title, text = titles[document].tobytes().decode(), texts[document][start:end].tobytes().decode()
             values = ", ".join(str(value) for value in json.loads(metadata[document].tobytes()).values())
-            contexts.append(". ".join(part for part in (title, values, text) if part))
-        return contexts
+            context = ". ".join(part for part in (title, values, text) if part)
+            units.append(Unit(ids[document].tobytes().decode(), text, context))
+        return units
 
     def identifiers(self) -> list[list[int]]:
         """Each unit's text identifier, as tokens. Empty for atomic identifiers."""

@@ -1,17 +1,15 @@
 //! What does each part of the recipe add, on this corpus?
 
-mod interval;
 mod jaccard;
 mod rows;
 
 use anyhow::Result;
 use serde::Serialize;
 
-pub use interval::Interval;
 pub use jaccard::Contest;
 pub use rows::{GROUPS, Row, rows};
 
-use crate::eval::{Level, Scores, TestSet, percentages};
+use crate::eval::{Interval, Level, Scores, TestSet, percentages};
 use crate::pipeline::{Run, training_queries};
 use crate::recipe::{Layer, Recipe};
 use crate::retriever::{Retriever, Store, System};

@@ -13,6 +13,7 @@ mod judgements;
 mod notices;
 mod queries;
 mod record;
+mod results;
 mod stored;
 mod table;
 mod value;
@@ -27,6 +28,7 @@ pub use filter::{Filter, Test};
 pub use input::{DateOrder, DecimalMark, Input};
 pub use judgements::{Judgements, judged_queries};
 pub use queries::{Query, read_queries};
+pub use results::{Retrieved, read_results};
 pub use stored::{Corpus, Cut, StoredDocument};
 pub use value::{EXACT, Scalar, Value};
 

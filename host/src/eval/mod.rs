@@ -1,5 +1,6 @@
 //! How good is it?
 
+mod interval;
 mod metrics;
 mod misses;
 
@@ -9,10 +10,12 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
+pub use interval::Interval;
 pub use metrics::holds_fact;
 pub use misses::{Miss, Passage};
 
-use crate::corpus::{Corpus, Judgements, Query, judged_queries};
+use crate::corpus::{Corpus, Judgements, Query, judged_queries, read_results};
+use crate::files::unreadable;
 use crate::retriever::{Answer, Hit, Retriever, Search, System};
 use crate::terminal::{Progress, note};
 
@@ -37,9 +40,17 @@ pub struct Comparison {
     pub level: Level,
     pub queries: usize,
     pub metrics: &'static [&'static str],
-    pub systems: Vec<(&'static str, Vec<f64>)>,
+    pub systems: Vec<Summary>,
     /// The full system's worst.
     pub misses: Vec<Miss>,
+}
+
+/// One system's means.
+#[derive(Serialize)]
+pub struct Summary {
+    pub name: String,
+    pub values: Vec<f64>,
+    pub headline: Interval,
 }
 
 /// One system's answer to a test query, and its value for each metric.
@@ -57,6 +68,24 @@ impl Level {
             Self::Passage => metrics::BY_PASSAGE,
             Self::Document => metrics::BY_DOCUMENT,
         }
+    }
+
+    /// Each metric's value for hits that are a document's id and a passage.
+    fn score<'a>(self, query: &Query, judged: &Judgements, hits: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<f64> {
+        let (mut ids, passages): (Vec<_>, Vec<_>) = hits.unzip();
+        let mut seen = HashSet::new();
+        ids.retain(|&id| seen.insert(id));
+        match self {
+            Self::Passage => metrics::by_passage(&query.evidence, &passages),
+            Self::Document => metrics::by_document(judged, &ids),
+        }
+    }
+}
+
+impl Summary {
+    fn of(name: &str, scores: &Scores) -> Self {
+        let headlines: Vec<f64> = scores.iter().map(|query| 100.0 * query[0]).collect();
+        Self { name: name.into(), values: percentages(scores), headline: Interval::of(&headlines) }
     }
 }
 
@@ -94,19 +123,31 @@ impl TestSet {
         Ok(self.judge(retriever, system, level)?.into_iter().map(|judged| judged.scores).collect())
     }
 
+    /// Scores the results that another system left in a file. A query that it lacks scores 0.
+    pub fn summarise(&self, file: &Path, level: Level) -> Result<Summary> {
+        let results = read_results(file)?;
+        if !self.asked(level).any(|(query, _)| results.contains_key(&query.id)) {
+            return Err(unreadable(file, "it answers none of the test queries", "give each its id as \"query_id\""));
+        }
+        let score = |(query, judgements): &(Query, Judgements)| {
+            let hits = results.get(&query.id).into_iter().flatten();
+            level.score(query, judgements, hits.map(|hit| (hit.doc_id.as_str(), hit.text.as_str())))
+        };
+        let name = file.file_stem().unwrap_or_default().to_string_lossy();
+        Ok(Summary::of(&name, &self.asked(level).map(score).collect()))
+    }
+
+    fn asked(&self, level: Level) -> impl Iterator<Item = &(Query, Judgements)> {
+        self.0.iter().filter(move |(query, _)| level == Level::Document || !query.evidence.is_empty())
+    }
+
     fn judge<'a>(&'a self, retriever: &'a Retriever, system: System, level: Level) -> Result<Vec<Judged<'a>>> {
-        let asked: Vec<_> =
-            self.0.iter().filter(|(query, _)| level == Level::Document || !query.evidence.is_empty()).collect();
+        let asked: Vec<_> = self.asked(level).collect();
         let search = Search { k: metrics::DEPTH, system, per_document: level == Level::Document, ..Search::default() };
         let answers =
             retriever.search(&asked.iter().map(|(query, _)| query.text.as_str()).collect::<Vec<_>>(), &search)?;
         let judged = asked.into_iter().zip(answers).map(|((query, judgements), Answer { hits, .. })| {
-            let scores = match level {
-                Level::Passage => {
-                    metrics::by_passage(&query.evidence, &Vec::from_iter(hits.iter().map(|hit| hit.text)))
-                }
-                Level::Document => metrics::by_document(judgements, &Vec::from_iter(hits.iter().map(|hit| hit.doc_id))),
-            };
+            let scores = level.score(query, judgements, hits.iter().map(|hit| (hit.doc_id, hit.text)));
             Judged { query, judgements, hits, scores }
         });
         Ok(judged.collect())
@@ -114,11 +155,8 @@ impl TestSet {
 
     /// BM25, the model before and after each stage, and the full system.
     pub fn compare(&self, retriever: &mut Retriever, level: Level) -> Result<Comparison> {
-        let mut systems = vec![
-            ("BM25", System::Bm25),
-            ("untrained model", System::Untrained),
-            ("stage 1, unguided", System::Supervised),
-        ];
+        let mut systems = vec![("BM25", System::Bm25), ("untrained model", System::Untrained)];
+        systems.extend(retriever.is_trained().then_some(("stage 1, unguided", System::Supervised)));
         systems.extend(retriever.has_preference_stage().then_some(("stage 2, unguided", System::Unguided)));
         systems.push(("full system", System::Full));
         let progress = Progress::new("evaluate", systems.len());
@@ -133,7 +171,7 @@ impl TestSet {
             }
             let scores: Scores = judged.into_iter().map(|judged| judged.scores).collect();
             comparison.queries = scores.len();
-            comparison.systems.push((name, percentages(&scores)));
+            comparison.systems.push(Summary::of(name, &scores));
             progress.advance(1);
         }
         Ok(comparison)
