@@ -62,6 +62,7 @@ fn run(args: &Args) -> Result<()> {
     let mut random = gr::seed::generator(0, "tokens", 0);
     // An encoder picks one atomic identifier; a decoder takes its loss on every token.
     let example = |_| Example {
+        negatives: 0,
         input: (0..args.length).map(|_| random.random_range(0..config.vocab_size as u32)).collect(),
         identifiers: if encoder { vec![random.random_range(0..IDENTIFIERS)] } else { Vec::new() },
     };

@@ -39,9 +39,13 @@ fn the_papers_rows_share_their_stages() {
         "extracted queries",
         &other,
         "atomic as identifiers",
+        "stage 2, no joint queries",
         "stage 2, random 5",
+        "stage 2, top 1",
+        "stage 2, top 3",
         "stage 2, top 5",
         "stage 2, top 10",
+        "stage 2, top 20",
     ];
     assert_eq!(names(&rows), expected);
     assert_eq!(rows[7]["change"]["from"], "no constraint queries");
@@ -94,4 +98,29 @@ fn an_ablation_that_cannot_finish_is_refused_before_its_first_row() {
     project.refuses(&["ablate", "--test", "test.tsv", "--row", "allsides"], &["\"leaning\""]);
     project.refuses(&["ablate", "--test", "test.tsv", "--only", "identifiers"], &["Llama or Mistral"]);
     assert!(!project.path("retriever").exists());
+}
+
+#[test]
+fn the_dense_row_learns_from_the_same_queries_and_embeds_the_units_afresh() {
+    let project = Project::new();
+    project.write("test.tsv", TEST);
+    let rows = project.lines(&["ablate", "--test", "test.tsv", "--only", "dense"]);
+    assert_eq!(names(&rows), ["stage 1", "dense, trained contrastively"]);
+    assert!(rows[1]["change"]["jaccard"].is_null(), "no query changes");
+
+    // With one prefix for both, a unit's own text is its row, and no other query can come closer.
+    project.write(
+        "corpus.jsonl",
+        ["leek soup", "rye bread", "ferry fares"].map(|text| format!("{{\"text\": \"{text}\"}}\n")).concat(),
+    );
+    let settings = ["examples.contrastive=true", "supervised.epochs=30", "pairs.queries=0"];
+    project.ok(&[&["run"], &settings.map(|setting| ["--set", setting]).concat()[..]].concat());
+    let scores = |query| -> Vec<f64> {
+        let mut hits = project.lines(&["search", query, "--unguided"])[0]["hits"].as_array().unwrap().clone();
+        hits.sort_by_key(|hit| hit["doc_id"].to_string());
+        hits.iter().map(|hit| hit["score"].as_f64().unwrap()).collect()
+    };
+    let (soup, bread) = (scores("leek soup"), scores("rye bread"));
+    assert!(soup[0] > -0.05 && bread[1] > -0.05, "{soup:?} {bread:?}");
+    assert!(((soup[0] - soup[1]) - (bread[1] - bread[0])).abs() < 0.01, "a cosine is symmetric: {soup:?} {bread:?}");
 }

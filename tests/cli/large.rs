@@ -60,7 +60,9 @@ fn a_narrow_filter_still_gives_every_hit_that_it_can() {
 #[test]
 fn a_damaged_row_is_refused_by_any_search_that_reads_it() {
     let copy = Project::new();
-    contents(&LARGE.path("retriever")).iter().for_each(|(path, bytes)| copy.write(&format!("retriever/{}", path.display()), bytes));
+    contents(&LARGE.path("retriever"))
+        .iter()
+        .for_each(|(path, bytes)| copy.write(&format!("retriever/{}", path.display()), bytes));
     let folder = copy.path("retriever");
     let rows = Manifest::read(&folder).unwrap().stage(&folder, "supervised").unwrap().join("rows.safetensors");
     let mut bytes = fs::read(&rows).unwrap();

@@ -3,6 +3,8 @@
 mod ablate;
 mod bad_input;
 mod eval;
+mod evidence;
+mod large;
 pub mod paper;
 mod run;
 mod search;

@@ -153,11 +153,8 @@ fn what_is_trained_is_what_is_decoded_whatever_the_query_ends_with() {
         let identifier = trie.identifiers().position(|identifier| best["identifier"] == identifier.text).unwrap();
         let input = Template::open(&project.stage("untrained")).unwrap().queries([query]).unwrap().concat();
         assert!(!input.contains(&2), "the end token cannot be spelled");
-        let trained = model
-            .score(&[gr::model::Example { input, identifiers: vec![identifier] }], false)
-            .unwrap()
-            .log_probs()
-            .unwrap()[0];
+        let trained =
+            model.score(&[gr::model::Example::new(input, vec![identifier])], false).unwrap().log_probs().unwrap()[0];
         assert!((f64::from(trained) / best["score"].as_f64().unwrap() - 1.0).abs() < 0.01, "{query:?}");
     }
 }

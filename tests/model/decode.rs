@@ -31,7 +31,7 @@ fn models() -> impl Iterator<Item = (Model, usize)> {
 
 /// Each identifier's score from a pass of its own.
 fn scored_alone(model: &Model, request: &Request, identifier: usize) -> f32 {
-    let example = Example { input: request.input.to_vec(), identifiers: vec![identifier] };
+    let example = Example::new(request.input.to_vec(), vec![identifier]);
     model.score(&[example], false).unwrap().log_probs().unwrap()[0]
         + request.bonus.map_or(0.0, |bonus| bonus[model.head.unit(identifier)])
 }

@@ -46,7 +46,7 @@ impl Job {
         self.inputs
             .iter()
             .zip(&self.targets)
-            .map(|(input, &target)| Example { input: input.clone(), identifiers: vec![target] })
+            .map(|(input, &target)| Example::new(input.clone(), vec![target]))
             .collect()
     }
 }

@@ -5,7 +5,9 @@ use candle_transformers::models::bert;
 use gr::model::{Example, Head, Model};
 use gr::nn::{AdamW, Backend, Batch, Config};
 use gr::records::{Records, Spool};
-use gr::train::{Objective, Preference, Rpo, Supervised, accumulate};
+use gr::train::{Contrastive, Objective, Preference, Rpo, Supervised, accumulate};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Case, Job, assert_close, backends, floats, gradients};
@@ -18,7 +20,7 @@ fn whole_batch(model: &Model, objective: &dyn Objective) -> f32 {
     loss_of(model, objective, &Vec::from_iter(0..objective.examples().len()))
 }
 
-fn spooled(examples: impl IntoIterator<Item = Example>) -> Records<Example> {
+fn spooled<T: Serialize + DeserializeOwned>(examples: impl IntoIterator<Item = T>) -> Records<T> {
     let mut spool = Spool::scratch(env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     spool.extend(examples).unwrap();
     spool.finish().unwrap()
@@ -97,8 +99,7 @@ fn a_packed_example_scores_as_it_does_alone() {
         let model = case.model(&Backend::cpu());
         let score = |examples: &[Example]| model.score(examples, false).unwrap().log_probs().unwrap();
         // Identifiers that share one pass over their input, against a pass for each.
-        let packed: Vec<_> =
-            Job::read().inputs.into_iter().map(|input| Example { input, identifiers: vec![6, 0, 2] }).collect();
+        let packed: Vec<_> = Job::read().inputs.into_iter().map(|input| Example::new(input, vec![6, 0, 2])).collect();
         let singles = packed.iter().flat_map(|example| {
             example.identifiers.iter().map(|&id| Example { identifiers: vec![id], ..example.clone() })
         });
@@ -114,8 +115,8 @@ fn a_packed_example_scores_as_it_does_alone() {
 
 fn preference(mut model: Model, softmax_rows: usize) -> Preference {
     let identifiers = [vec![3, 0], vec![0, 6, 5, 1], vec![6, 2], vec![2, 1, 3]];
-    let examples =
-        Job::read().inputs.into_iter().zip(identifiers).map(|(input, identifiers)| Example { input, identifiers });
+    let example = |((input, identifiers), negatives)| Example { input, identifiers, negatives };
+    let examples = Job::read().inputs.into_iter().zip(identifiers).zip([1, 2, 1, 2]).map(example);
     let rpo = Rpo { beta: 0.5, alpha: 0.3 };
     Preference::new(&mut model, spooled(examples), rpo, softmax_rows, env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap()
 }
@@ -144,29 +145,38 @@ fn accumulated_and_checkpointed_gradients_equal_the_whole_batchs() {
     }
 }
 
+#[track_caller]
+fn check_slope(case: Case, objective: &dyn Objective) {
+    const STEP: f64 = 1e-3;
+    let backend = Backend::cpu_f32();
+    let mut model = case.unfrozen(&backend);
+    whole_batch(&model, objective);
+    let length = gradients(&mut model).values().flatten().map(|x| x * x).sum::<f32>().sqrt();
+    let mut loss_at = |distance: f64| {
+        let mut moved = case.unfrozen(&backend);
+        for (parameter, start) in moved.trainable().zip(model.trainable()) {
+            parameter.value =
+                (&start.value + start.gradient.as_ref().unwrap() * (distance / f64::from(length))).unwrap();
+        }
+        whole_batch(&moved, objective)
+    };
+    let slope = (loss_at(STEP) - loss_at(-STEP)) / (2.0 * STEP as f32);
+    assert_close(format!("{case:?}'s slope"), &[slope], &[length], 5e-3);
+}
+
 #[test]
 fn the_rpo_gradient_is_the_slope_of_its_loss() {
-    const STEP: f64 = 1e-3;
     for case in Case::ALL {
-        let backend = Backend::cpu_f32();
-        let (objective, mut model) = (preference(case.model(&backend), usize::MAX), case.unfrozen(&backend));
-        whole_batch(&model, &objective);
-        let length = gradients(&mut model).values().flatten().map(|x| x * x).sum::<f32>().sqrt();
-        let mut loss_at = |distance: f64| {
-            let mut moved = case.model(&backend);
-            for (parameter, start) in moved.trainable().zip(model.trainable()) {
-                parameter.value =
-                    (&start.value + start.gradient.as_ref().unwrap() * (distance / f64::from(length))).unwrap();
-            }
-            whole_batch(&moved, &objective)
-        };
-        assert_close(
-            format!("{case:?}'s slope"),
-            &[(loss_at(STEP) - loss_at(-STEP)) / (2.0 * STEP as f32)],
-            &[length],
-            5e-3,
-        );
+        check_slope(case, &preference(case.model(&Backend::cpu_f32()), usize::MAX));
     }
+}
+
+#[test]
+fn the_contrastive_gradient_is_the_slope_of_its_loss() {
+    let inputs = Job::read().inputs;
+    let passages = [(0, 5), (1, 2), (0, 5)].map(|(at, unit)| Example::new(inputs[at].clone(), vec![unit]));
+    let queries = [2, 3, 1].map(|at| vec![inputs[at].clone()]);
+    check_slope(Case::Bert, &Contrastive { passages: spooled(passages), queries: spooled(queries) });
 }
 
 #[test]

@@ -5,8 +5,8 @@ use toml::{Table, toml};
 use crate::pipeline::Run;
 use crate::recipe::{Context2Id, Layer};
 
-pub const GROUPS: [&str; 7] =
-    ["granularity", "constraints", "context2id", "writer", "identifiers", "negatives", "yours"];
+pub const GROUPS: [&str; 9] =
+    ["granularity", "constraints", "context2id", "writer", "identifiers", "dense", "joint", "negatives", "yours"];
 
 const STAGE_1: &str = "stage 1";
 const BOTH_STAGES: &str = "both stages";
@@ -31,7 +31,10 @@ pub fn rows(
     let recipe = &base.recipe;
     let row = |group, name: &str, departs_from, change: Table| {
         let mut layers = vec![Layer::new(format!("the row {name:?}"), change)];
-        layers.extend((group != "negatives" && name != BOTH_STAGES).then(|| Layer::of(STAGE_1, "pairs.queries", 0)));
+        layers.extend(
+            (!["joint", "negatives"].contains(&group) && name != BOTH_STAGES)
+                .then(|| Layer::of(STAGE_1, "pairs.queries", 0)),
+        );
         Row { group, name: name.into(), departs_from, layers }
     };
     let of_stage_1 = |group, name: &str, change| row(group, name, Some(STAGE_1), change);
@@ -76,17 +79,16 @@ pub fn rows(
         let plugin = if base.has_atomic_identifiers() { "keywords" } else { "atomic" };
         rows.push(of_stage_1("identifiers", &format!("{plugin} as identifiers"), toml! { plugins = [plugin] }));
     }
+    if base.has_atomic_identifiers() {
+        rows.push(of_stage_1("dense", "dense, trained contrastively", toml! { examples.contrastive = true }));
+    }
     if recipe.pairs.queries > 0 {
-        for (name, plugin, count) in
-            [("random 5", "random-negatives", 5), ("top 5", "hard-negatives", 5), ("top 10", "hard-negatives", 10)]
-        {
-            let retrieve = recipe.pairs.retrieve.max(count) as i64;
-            let count = count as i64;
-            rows.push(of_stage_1(
-                "negatives",
-                &format!("stage 2, {name}"),
-                toml! { plugins = [plugin] pairs.negatives = count pairs.retrieve = retrieve },
-            ));
+        rows.push(of_stage_1("joint", "stage 2, no joint queries", without(&["joint"])));
+        let hard = [1, 3, 5, 10, 20].map(|count| ("top", "hard-negatives", count));
+        for (name, plugin, count) in [("random", "random-negatives", 5)].into_iter().chain(hard) {
+            let retrieve = (recipe.pairs.retrieve as i64).max(count);
+            let change = toml! { plugins = [plugin] pairs.negatives = count pairs.retrieve = retrieve };
+            rows.push(of_stage_1("negatives", &format!("stage 2, {name} {count}"), change));
         }
     }
     if !own.is_empty() {

@@ -3,12 +3,14 @@
 mod postings;
 mod slots;
 mod terms;
+mod wording;
 
 use std::path::Path;
 
 use anyhow::Result;
 
 pub use terms::terms;
+pub use wording::Wording;
 
 use self::postings::Postings;
 use self::slots::Slots;

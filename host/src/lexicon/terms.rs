@@ -21,3 +21,7 @@ pub fn term(word: &str) -> Option<String> {
     let word = word.to_lowercase();
     (!STOP_WORDS.contains(word.as_str())).then(|| Stemmer::create(Algorithm::English).stem(&word).into_owned())
 }
+
+pub fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.contains(word.to_lowercase().as_str())
+}

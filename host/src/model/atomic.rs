@@ -1,24 +1,22 @@
 //! Atomic identifiers: a row of weights for each, and logits that are scaled cosines.
 
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use candle_core::{DType, Tensor};
+use candle_core::Tensor;
 use rand::Rng;
 
-use super::micro_batches;
+use super::embed::embed;
 use super::neighbourhoods::neighbourhoods;
 use super::sample::Sample;
 use super::softmax::{Choices, choose, normalised};
-use crate::nn::{Batch, Norm, Ops, Parameter, Pooling, Transformer};
-use crate::ranks;
-use crate::terminal::Progress;
+use crate::nn::{Norm, Ops, Parameter, Pooling, Transformer};
 
 pub struct Atomic {
     /// (identifiers, hidden), always f32: bf16 logits could not tell close cosines apart.
     rows: Parameter,
     pub pooling: Pooling,
+    pub(super) scale: f32,
     /// RMS norms whose gains make them give vectors of length `scale` and of length 1.
     query_norm: Norm,
     row_norm: Norm,
@@ -39,7 +37,7 @@ impl Atomic {
         };
         let (query_norm, row_norm) = (to_length(scale)?, to_length(1.0)?);
         let rows = Parameter::new(Self::ROWS, rows);
-        Ok(Self { rows, pooling, query_norm, row_norm, directions: OnceLock::new(), corrections: None })
+        Ok(Self { rows, pooling, scale, query_norm, row_norm, directions: OnceLock::new(), corrections: None })
     }
 
     /// Groups of at most `most` identifiers whose rows are alike. Each identifier is in one.
@@ -75,7 +73,7 @@ impl Atomic {
     /// Every identifier's log-probability, for each input.
     pub fn log_probs(&self, transformer: &Transformer, inputs: &[impl AsRef<[u32]>]) -> Result<Vec<Vec<f32>>> {
         let ops = transformer.backend.ops;
-        let queries = ops.norm(&embed(transformer, inputs, self.pooling, |_| ())?, &self.query_norm)?;
+        let queries = ops.norm(&embed(transformer, inputs, self.pooling, |_| Ok(()))?, &self.query_norm)?;
         let logits = ops.linear(&queries, self.directions(ops)?, None, None)?;
         Ok(normalised(logits.to_vec2()?, ops.log_probs(&logits, &vec![0; inputs.len()])?.to_vec1()?))
     }
@@ -144,74 +142,5 @@ impl Atomic {
         }
         let directions = self.rows.derived(ops.norm(&self.in_play(ops)?, &self.row_norm)?)?;
         Ok(self.directions.get_or_init(|| directions))
-    }
-}
-
-/// A vector of length 1 for each of `count` inputs. The ranks share the work, and ask `inputs` for a piece at a time.
-pub fn embed_all(
-    transformer: &Transformer,
-    pooling: Pooling,
-    label: &str,
-    count: usize,
-    inputs: impl Fn(Range<usize>) -> Result<Vec<Vec<u32>>>,
-) -> Result<Tensor> {
-    const PIECE: usize = 4096;
-    // Each rank fills in its own rows, so that the sum has them all.
-    let vectors = Tensor::zeros((count, transformer.config.hidden_size), DType::F32, &transformer.backend.device)?;
-    let (progress, round) = (Progress::new(label, count), PIECE * ranks::count());
-    let pieces = (0..count).step_by(round).map(|start| ranks::share(start..count.min(start + round)));
-    for piece in pieces.filter(|piece| !piece.is_empty()) {
-        let found = embed(transformer, &inputs(piece.clone())?, pooling, |done| progress.advance_together(done))?;
-        vectors.slice_set(&to_length_1(&found)?, 0, piece.start)?;
-    }
-    ranks::sum(&vectors)?;
-    Ok(vectors)
-}
-
-pub(super) fn to_length_1(rows: &Tensor) -> Result<Tensor> {
-    Ok(rows.broadcast_div(&(rows.sqr()?.sum_keepdim(1)? + 1e-24)?.sqrt()?)?)
-}
-
-/// A vector for each input, in f32. `done` is told how many each pass has finished.
-pub(super) fn embed(
-    transformer: &Transformer,
-    inputs: &[impl AsRef<[u32]>],
-    pooling: Pooling,
-    done: impl Fn(usize),
-) -> Result<Tensor> {
-    let mut vectors = Vec::new();
-    for inputs in micro_batches(inputs, transformer.backend.tokens_at_once(), |input| input.as_ref().len()) {
-        let mut batch = Batch::default();
-        let spans: Vec<_> = inputs.iter().map(|input| pooling.rows(batch.push(input.as_ref()))).collect();
-        vectors.push(Pool::new(&spans).forward(transformer.backend.ops, &transformer.forward(&batch, None)?)?);
-        done(inputs.len());
-    }
-    Ok(Tensor::cat(&vectors, 0)?)
-}
-
-/// Sums spans of hidden states into vectors. Only a vector's direction is used, so the sum
-/// serves as the mean.
-pub(super) struct Pool {
-    rows: Vec<u32>,
-    vector_of_row: Vec<u32>,
-    vectors: usize,
-}
-
-impl Pool {
-    pub fn new(spans: &[Range<usize>]) -> Self {
-        let pairs = (0..).zip(spans).flat_map(|(vector, span)| span.clone().map(move |row| (row as u32, vector)));
-        let (rows, vector_of_row) = pairs.unzip();
-        Self { rows, vector_of_row, vectors: spans.len() }
-    }
-
-    pub fn forward(&self, ops: &dyn Ops, hidden: &Tensor) -> Result<Tensor> {
-        let vectors = Tensor::zeros((self.vectors, hidden.dim(1)?), DType::F32, hidden.device())?;
-        ops.scatter_add(&vectors, &self.vector_of_row, &ops.gather(hidden, &self.rows)?)?;
-        Ok(vectors)
-    }
-
-    /// Adds to `d_hidden`.
-    pub fn backward(&self, ops: &dyn Ops, d_vectors: &Tensor, d_hidden: &Tensor) -> Result<()> {
-        Ok(ops.scatter_add(d_hidden, &self.rows, &ops.gather(d_vectors, &self.vector_of_row)?)?)
     }
 }

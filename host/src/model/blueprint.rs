@@ -64,8 +64,9 @@ impl Blueprint {
         units: usize,
         backend: &Backend,
     ) -> Result<Index> {
-        let table = trained.unwrap_or(untrained).table(units, self.config.hidden_size)?;
-        Ok(Index { transformer: self.transformer(untrained, trained, backend)?, spec: self.spec.clone(), table })
+        let own = trained.unwrap_or(untrained);
+        let (table, tokens) = (own.table(units, self.config.hidden_size)?, own.tokens(units)?);
+        Ok(Index { transformer: self.transformer(untrained, trained, backend)?, table, tokens })
     }
 
     pub(super) fn transformer(

@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 use rand::Rng;
 
-use super::atomic::{embed_all, to_length_1};
+use super::embed::{Pass, embed_all, to_length_1};
 use super::identifiers::tokenise;
 use super::load;
+use super::tokens::TokenWriter;
 use super::{Atomic, CONFIG, ModelSettings, RowStart, SPEC, Spec, TOKENIZER, Template, Weights};
 use crate::corpus::Corpus;
 use crate::error::bad_input;
@@ -67,10 +68,8 @@ pub fn create(
     identifiers.map_or(Ok(()), |_| pretrained.require_decoder("text identifiers"))?;
     let checkpoint = Checkpoint::open(&files.weights()?, &backend.device, template.spec.precision_on(backend))?;
     let mut transformer = load(config.clone(), &checkpoint, &template.spec, backend, seed)?;
-    let rows = identifiers
-        .is_none()
-        .then(|| first_rows(&transformer, template, corpus, 0..corpus.unit_count(), seed))
-        .transpose()?;
+    let embed = || first_rows(&transformer, template, corpus, 0..corpus.unit_count(), seed, tokens(template, folder)?);
+    let rows = identifiers.is_none().then(embed).transpose()?;
     let rows = rows.map(|rows| Parameter::new(Atomic::ROWS, rows));
     ranks::lead(|| {
         if let Some(texts) = identifiers {
@@ -86,13 +85,19 @@ pub fn create(
     })
 }
 
-/// A row of length 1 for each of `units`.
+/// A writer for the units' token states, if the model keeps them.
+pub(super) fn tokens<'a>(template: &Template, folder: &'a Path) -> Result<Option<TokenWriter<'a>>> {
+    template.spec.token_states.then(|| TokenWriter::create(folder)).transpose()
+}
+
+/// A row of length 1 for each of `units`. Their token states end the file of `tokens`.
 pub(super) fn first_rows(
     transformer: &Transformer,
     template: &Template,
     corpus: &Corpus,
     units: Range<usize>,
     seed: u64,
+    mut tokens: Option<TokenWriter>,
 ) -> Result<Tensor> {
     let (count, width) = (units.len(), transformer.config.hidden_size);
     match template.spec.rows {
@@ -103,7 +108,9 @@ pub(super) fn first_rows(
         }
         RowStart::Embedding => {
             let inputs = |piece: Range<usize>| template.passages(piece.map(|at| corpus.context(units.start + at)));
-            embed_all(transformer, template.spec.pooling, "embed units", count, inputs)
+            let keep = |pass: Pass| tokens.as_mut().map_or(Ok(()), |tokens| tokens.add(&pass));
+            let rows = embed_all(transformer, template.spec.pooling, "embed units", count, inputs, keep)?;
+            tokens.map_or(Ok(()), TokenWriter::finish).map(|()| rows)
         }
     }
 }

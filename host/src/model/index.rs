@@ -2,24 +2,48 @@
 
 use anyhow::Result;
 
-use super::atomic::embed;
+use super::embed::{Pass, embed};
 use super::table::finite;
-use super::{Spec, Table};
+use super::{QueryTokens, Table, Template, Tokens};
 use crate::nn::{Transformer, math};
 
 pub struct Index {
     pub(super) transformer: Transformer,
-    pub(super) spec: Spec,
     pub table: Table,
+    pub tokens: Option<Tokens>,
+}
+
+/// What a model makes of a query.
+pub struct Encoding {
+    /// Its product with an identifier's direction is that identifier's logit.
+    pub vector: Vec<f32>,
+    /// If the index has the units' too.
+    pub tokens: Option<QueryTokens>,
 }
 
 impl Index {
-    /// For each input, the vector whose product with an identifier's direction is its logit.
-    pub fn vectors(&self, inputs: &[impl AsRef<[u32]>]) -> Result<Vec<Vec<f32>>> {
-        let scaled = |vector: Vec<f32>| {
-            let factor = self.spec.scale / math::dot(&vector, &vector).sqrt();
-            vector.into_iter().map(|x| finite(x * factor)).collect()
+    /// `inputs` are the template's, for queries.
+    pub fn encode(&self, template: &Template, inputs: &[Vec<u32>]) -> Result<Vec<Encoding>> {
+        let mut tokens = Vec::new();
+        let keep = |pass: Pass| {
+            if self.tokens.is_some() {
+                let (states, width) = pass.states()?;
+                for (rows, input) in pass.inputs.iter().zip(&inputs[tokens.len()..]) {
+                    let own = template.own_tokens(input);
+                    tokens.push(QueryTokens::new(
+                        &states[(rows.start + own.start) * width..][..own.len() * width],
+                        width,
+                    ));
+                }
+            }
+            Ok(())
         };
-        Ok(embed(&self.transformer, inputs, self.spec.pooling, |_| ())?.to_vec2()?.into_iter().map(scaled).collect())
+        let vectors = embed(&self.transformer, inputs, template.spec.pooling, keep)?.to_vec2()?;
+        let mut tokens = tokens.into_iter();
+        let encoding = |vector: Vec<f32>| {
+            let factor = template.spec.scale / math::dot(&vector, &vector).sqrt();
+            Encoding { vector: vector.into_iter().map(|x| finite(x * factor)).collect(), tokens: tokens.next() }
+        };
+        Ok(vectors.into_iter().map(encoding).collect())
     }
 }

@@ -2,7 +2,9 @@
 
 mod atomic;
 mod blueprint;
+mod contrast;
 mod create;
+mod embed;
 mod identifiers;
 mod index;
 mod neighbourhoods;
@@ -14,6 +16,7 @@ mod softmax;
 mod spec;
 mod table;
 mod template;
+mod tokens;
 mod trie;
 mod weights;
 
@@ -22,10 +25,11 @@ use std::path::Path;
 use anyhow::Result;
 use rand::Rng;
 
-pub use atomic::{Atomic, embed_all};
+pub use atomic::Atomic;
 pub use blueprint::Blueprint;
 pub use create::{Pretrained, create};
-pub use index::Index;
+pub use embed::embed_all;
+pub use index::{Encoding, Index};
 pub use revise::Revision;
 pub use score::{Example, Scored, micro_batches};
 pub use sealed::{Checksum, SealedFile};
@@ -33,6 +37,7 @@ pub use softmax::next_log_probs;
 pub use spec::{ModelSettings, RowStart, Softmax, Spec};
 pub use table::Table;
 pub use template::Template;
+pub use tokens::{QueryTokens, Tokens, bytes_a_token};
 pub use trie::{Identifier, Node, Trie};
 pub use weights::Weights;
 

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 
-use super::create::first_rows;
+use super::create::{first_rows, tokens};
 use super::identifiers::tokenise;
+use super::tokens::TokenWriter;
 use super::weights::TRANSFORMER;
 use super::{Atomic, Blueprint, CONFIG, Identifier, SPEC, SealedFile, TOKENIZER, Table, Template, Weights};
 use crate::corpus::Corpus;
@@ -42,10 +43,17 @@ impl Revision<'_> {
             return copy(&weights.transformer, &folder.join(TRANSFORMER));
         }
         let new_units = self.kept.len()..self.corpus.unit_count();
-        let mut rows = self.kept_of(&weights.rows(&Device::Cpu)?)?;
-        if !new_units.is_empty() {
+        let (old_rows, mut tokens) = (weights.rows(&Device::Cpu)?, tokens(&template, folder)?);
+        if let (Some(old), Some(tokens)) = (weights.tokens(old_rows.dim(0)?)?, &mut tokens) {
+            self.kept.iter().try_for_each(|&unit| tokens.push(old.of(unit)?))?;
+        }
+        let mut rows = self.kept_of(&old_rows)?;
+        drop(old_rows);
+        if new_units.is_empty() {
+            tokens.map_or(Ok(()), TokenWriter::finish)?;
+        } else {
             let transformer = blueprint.transformer(weights, None, self.backend)?;
-            let new = first_rows(&transformer, &template, self.corpus, new_units, self.seed)?;
+            let new = first_rows(&transformer, &template, self.corpus, new_units, self.seed, tokens)?;
             rows = Tensor::cat(&[rows, new.to_device(&Device::Cpu)?], 0)?;
         }
         write_with_rows(weights, rows, folder)

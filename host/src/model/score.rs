@@ -6,7 +6,7 @@ use anyhow::Result;
 use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 
-use super::atomic::Pool;
+use super::embed::Pool;
 use super::softmax::{Choices, choose, choose_among};
 use super::{Head, Model, Softmax};
 use crate::nn::{Batch, Tape};
@@ -16,6 +16,15 @@ pub struct Example {
     pub input: Vec<u32>,
     /// They all share one pass over the input.
     pub identifiers: Vec<usize>,
+    /// How many of them, at the end, are wrong answers.
+    pub negatives: usize,
+}
+
+impl Example {
+    /// One with right answers alone.
+    pub fn new(input: Vec<u32>, identifiers: Vec<usize>) -> Self {
+        Self { input, identifiers, negatives: 0 }
+    }
 }
 
 /// A forward pass over some examples. It has a score for each identifier of each example, in

@@ -1,5 +1,6 @@
 //! How a query or a passage becomes the model's input.
 
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::Result;
@@ -13,12 +14,15 @@ pub struct Template {
     pub(super) tokenizer: Tokenizer,
     /// Tokenised apart, so that it is the same whatever the text ends with.
     suffix: Vec<u32>,
+    /// The input of an empty query.
+    frame: Vec<u32>,
 }
 
 impl Template {
     pub(super) fn new(spec: Spec, tokenizer: &Path, config: &Config) -> Result<Self> {
         let tokenizer = Tokenizer::open(tokenizer, config.vocab_size)?;
-        Ok(Self { suffix: tokenizer.encode_piece(&spec.suffix)?, tokenizer, spec })
+        let template = Self { suffix: tokenizer.encode_piece(&spec.suffix)?, frame: Vec::new(), tokenizer, spec };
+        Ok(Self { frame: template.queries([""])?.concat(), ..template })
     }
 
     pub fn open(untrained: &Path) -> Result<Self> {
@@ -31,6 +35,13 @@ impl Template {
 
     pub fn queries(&self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Vec<u32>>> {
         self.inputs(&self.spec.query_prefix, texts, self.spec.query_tokens)
+    }
+
+    /// The tokens of a query's input that are its text's, and no prefix, suffix or special token.
+    pub fn own_tokens(&self, input: &[u32]) -> Range<usize> {
+        let before = input.iter().zip(&self.frame).take_while(|(a, b)| a == b).count();
+        let rest = input[before..].iter().rev().zip(self.frame[before..].iter().rev());
+        before..input.len() - rest.take_while(|(a, b)| a == b).count()
     }
 
     pub fn passages(&self, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Vec<u32>>> {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use candle_core::{Device, Tensor};
 
 use super::table::{CODES, ROWS};
-use super::{Atomic, Checksum, SealedFile, Table};
+use super::tokens::{TOKEN_PLACES, TOKENS};
+use super::{Atomic, Checksum, SealedFile, Table, Tokens};
 use crate::files::damaged;
 use crate::nn::{Checkpoint, Parameter, Precision, save_parameters};
 
@@ -18,10 +19,12 @@ pub struct Weights {
     pub(super) transformer: SealedFile,
     /// Atomic identifiers' rows and codes.
     table: Option<[SealedFile; 2]>,
+    /// The units' token states and their places, in an untrained model that keeps them.
+    tokens: Option<[SealedFile; 2]>,
 }
 
 impl Weights {
-    pub const FILES: [&str; 3] = [TRANSFORMER, ROWS, CODES];
+    pub const FILES: [&str; 5] = [TRANSFORMER, ROWS, CODES, TOKENS, TOKEN_PLACES];
 
     /// `checksums` is `None` for a folder that the caller has just written or checked.
     pub fn open(folder: &Path, checksums: Option<&BTreeMap<String, Checksum>>) -> Result<Self> {
@@ -30,9 +33,9 @@ impl Weights {
             let expected = checksums.map(|all| all.get(name).ok_or_else(|| damaged(&path, "it has no checksum")));
             SealedFile::open(&path, expected.transpose()?.copied())
         };
-        let has_table = checksums.map_or_else(|| folder.join(ROWS).exists(), |all| all.contains_key(ROWS));
-        let table = if has_table { Some([open(ROWS)?, open(CODES)?]) } else { None };
-        Ok(Self { transformer: open(TRANSFORMER)?, table })
+        let has = |name| checksums.map_or_else(|| folder.join(name).exists(), |all| all.contains_key(name));
+        let pair = |first, second| has(first).then(|| anyhow::Ok([open(first)?, open(second)?])).transpose();
+        Ok(Self { transformer: open(TRANSFORMER)?, table: pair(ROWS, CODES)?, tokens: pair(TOKENS, TOKEN_PLACES)? })
     }
 
     pub(super) fn save<'a>(
@@ -53,6 +56,10 @@ impl Weights {
     pub(super) fn table(&self, units: usize, width: usize) -> Result<Table> {
         let [rows, codes] = self.table_files()?;
         Table::open(rows, codes, units, width)
+    }
+
+    pub(super) fn tokens(&self, units: usize) -> Result<Option<Tokens>> {
+        self.tokens.as_ref().map(|files| Tokens::open(files, units)).transpose()
     }
 
     fn table_files(&self) -> Result<&[SealedFile; 2]> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::examples::context_count;
 use crate::corpus::{Corpus, sentences};
 use crate::error::bad_input;
-use crate::model::{Pretrained, RowStart, Softmax};
+use crate::model::{Pretrained, RowStart, Softmax, bytes_a_token};
 use crate::nn::{Backend, Config, Lora, Parameter, Precision};
 use crate::plugin::{Identifiers, Plugins, Stage, View};
 use crate::ranks;
@@ -120,6 +120,11 @@ impl Estimate {
         // Queries and examples stay on disk, and leave only their places in memory.
         let text = view.corpus.text_bytes() as f64;
         let (data, queries) = (4.0 * text + 24.0 * work.queries, 200.0 * (work.queries + 2.0 * hard));
+        let states = if pretrained.template.spec.token_states {
+            embedded * bytes_a_token(config.hidden_size) as f64
+        } else {
+            0.0
+        };
         let examples = 6.0 * stage_1 * ranks::count() as f64;
         Ok(Self {
             atomic,
@@ -127,7 +132,7 @@ impl Estimate {
             time: Duration::from_secs_f64(embedding + computing + exchanging),
             embedding: Duration::from_secs_f64(embedding),
             memory: footprint.bytes() + if footprint.on_cpu { data } else { 0.0 },
-            disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + 2.0 * text + queries,
+            disk: footprint.weight_bytes() + 2.0 * footprint.trained_bytes() + 2.0 * text + queries + states,
             // A checkpoint holds the trained weights and their two moments.
             scratch: 2.0 * 3.0 * footprint.trained_bytes() + examples,
             tokens_at_once: footprint.tokens_at_once,

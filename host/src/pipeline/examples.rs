@@ -15,6 +15,7 @@ use crate::plugin::SyntheticQuery;
 use crate::recipe::{Context2Id, Recipe};
 use crate::records::{Records, Spool};
 use crate::terminal::Progress;
+use crate::train::Contrastive;
 use crate::{ranks, seed};
 
 /// A hard query, and the units that stage 2 sets against each other for it.
@@ -33,8 +34,8 @@ pub struct Examples<'a> {
     pub folder: &'a Path,
 }
 
-/// An example's tokens, and its units.
-type Tokenised = (Vec<u32>, Vec<usize>);
+/// An example's tokens, and its right and wrong units.
+type Tokenised = (Vec<u32>, Vec<usize>, Vec<usize>);
 
 impl Examples<'_> {
     /// Query2ID, and Context2ID for `units` if the recipe has it.
@@ -68,20 +69,33 @@ impl Examples<'_> {
                 |(unit, span): &(usize, Range<usize>)| corpus.in_context(*unit, &corpus.text(*unit)[span.clone()]);
             let inputs = inputs.into_iter().chain(self.template.passages(shown.clone().map(text))?);
             let units = asked.into_iter().map(|query| query.positives).chain(shown.map(|&(unit, _)| vec![unit]));
-            Ok(inputs.zip(units).collect())
+            Ok(inputs.zip(units).map(|(input, units)| (input, units, Vec::new())).collect())
         })
     }
 
-    /// An example for each positive of each query: that positive, then the query's negatives.
+    /// The same `examples` of atomic identifiers, a few for each unit behind one copy of its passage.
+    pub fn contrastive(&self, corpus: &Corpus, examples: &Records<Example>) -> Result<Contrastive> {
+        let mut of_unit = vec![Vec::new(); corpus.unit_count()];
+        for (index, example) in examples.iter().enumerate() {
+            example?.identifiers.into_iter().for_each(|unit| of_unit[unit].push(index));
+        }
+        let (mut passages, mut queries) = (Spool::scratch(self.folder)?, Spool::scratch(self.folder)?);
+        for (unit, own) in of_unit.iter().enumerate() {
+            let input = self.template.passages([corpus.context(unit)])?.concat();
+            for few in own.chunks(Contrastive::QUERIES_A_PASSAGE) {
+                passages.extend([Example::new(input.clone(), vec![unit; few.len()])])?;
+                queries.extend([examples.pick(few.iter().copied())?.into_iter().map(|query| query.input).collect()])?;
+            }
+        }
+        Ok(Contrastive { passages: passages.finish()?, queries: queries.finish()? })
+    }
+
+    /// An example for each query: its positives, then its negatives.
     pub fn preference(&self, pairs: &Records<Pairs>, seed: u64) -> Result<Records<Example>> {
         self.spool(pairs.len(), seed::generator(seed, "pairs", 0), |piece| {
-            let (pairs, mut examples) = (pairs.pick(piece)?, Vec::new());
-            for (input, pairs) in self.template.queries(pairs.iter().map(|pairs| &pairs.query))?.into_iter().zip(&pairs)
-            {
-                let with_negatives = |&positive| (input.clone(), [&[positive], &pairs.negatives[..]].concat());
-                examples.extend(pairs.positives.iter().map(with_negatives));
-            }
-            Ok(examples)
+            let pairs = pairs.pick(piece)?;
+            let inputs = self.template.queries(pairs.iter().map(|pairs| &pairs.query))?;
+            Ok(inputs.into_iter().zip(pairs).map(|(input, pairs)| (input, pairs.positives, pairs.negatives)).collect())
         })
     }
 
@@ -94,9 +108,10 @@ impl Examples<'_> {
     ) -> Result<Records<Example>> {
         const PIECE: usize = 8192;
         let (mut spool, progress) = (Spool::scratch(self.folder)?, Progress::new("tokenise", items));
-        let mut example = |(input, units): Tokenised| {
-            let identifiers = units.into_iter().map(|unit| self.head.identifier(unit, random.next_u64())).collect();
-            Example { input, identifiers }
+        let mut example = |(input, right, wrong): Tokenised| {
+            let identifiers =
+                right.iter().chain(&wrong).map(|&unit| self.head.identifier(unit, random.next_u64())).collect();
+            Example { input, identifiers, negatives: wrong.len() }
         };
         let work = |piece: Range<usize>| tokenise(piece.clone()).inspect(|_| progress.advance_together(piece.len()));
         ranks::share_out(items, PIECE, work, |tokenised| spool.extend(tokenised.into_iter().map(&mut example)))?;

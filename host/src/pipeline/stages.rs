@@ -21,7 +21,7 @@ use crate::ranks;
 use crate::recipe::Recipe;
 use crate::records::Records;
 use crate::retriever::{Manifest, Stage, Store, open_view};
-use crate::train::{Objective, Preference, Schedule, Supervised, train};
+use crate::train::{Contrastive, Objective, Preference, Schedule, Supervised, train};
 use crate::writer::StoredWriter;
 
 pub struct Stages<'a> {
@@ -89,16 +89,31 @@ impl<'a> Stages<'a> {
         let Run { recipe, pretrained, labelled, .. } = self.run;
         let queries = training_queries(recipe, &queries.folder)?;
         let mixing = (recipe.examples.context2id, recipe.examples.contexts_per_query, recipe.units.chunk_words);
-        let data = (&self.corpus.digest, queries.digest(), labelled, mixing, recipe.examples.input_loss);
+        let data = (
+            &self.corpus.digest,
+            queries.digest(),
+            labelled,
+            mixing,
+            (recipe.examples.input_loss, recipe.examples.contrastive),
+        );
         let inputs = (&untrained.digest, data, self.training(&recipe.supervised));
         self.store.shared("supervised", inputs, |folder, checkpoints| {
             let model = self.model(untrained, None)?;
-            let (corpus, examples) =
-                (&self.view.corpus, Examples { template: &pretrained.template, head: &model.head, folder });
-            let examples = examples.supervised(recipe, corpus, 0..corpus.unit_count(), &queries, labelled)?;
+            let (corpus, template) = (&self.view.corpus, &pretrained.template);
+            let maker = Examples { template, head: &model.head, folder };
+            let examples = maker.supervised(recipe, corpus, 0..corpus.unit_count(), &queries, labelled)?;
             if examples.is_empty() {
                 let hint = "check examples.queries and examples.without_kinds, and that the documents have text";
                 return Err(bad_input("cannot train", "there are no queries to train on", hint));
+            }
+            if recipe.examples.contrastive {
+                let (objective, schedule) = (maker.contrastive(corpus, &examples)?, &recipe.supervised);
+                // One call must see all of a step's passages.
+                let mut model = Model { tokens_at_once: usize::MAX, ..model };
+                let schedule = Contrastive::by_passage(schedule);
+                let losses = train(&mut model, &objective, &schedule, recipe.seed, "stage 1", checkpoints)?;
+                model.embed_units(template, corpus)?;
+                return save(model, examples.len(), &losses, folder);
             }
             let objective = Supervised { examples, input_loss: recipe.examples.input_loss };
             self.fit(model, &objective, &recipe.supervised, "stage 1", folder, checkpoints)
@@ -108,8 +123,9 @@ impl<'a> Stages<'a> {
     pub fn pairs(&self, untrained: &Stage, supervised: &Stage, hard_queries: &Stage, seen: &Stage) -> Result<Stage> {
         let Self { run: run @ Run { recipe, .. }, view, .. } = self;
         let stages = [&self.corpus, untrained, supervised, hard_queries, seen].map(|stage| &stage.digest);
-        self.store.shared("pairs", (stages, run.strategies(Interface::Negatives), &recipe.pairs), |folder, _| {
-            let mut queries = Records::open(&hard_queries.folder.join(QUERIES))?;
+        let inputs = (stages, run.strategies(Interface::Negatives), &recipe.pairs, &recipe.examples.without_kinds);
+        self.store.shared("pairs", inputs, |folder, _| {
+            let mut queries = training_queries(recipe, &hard_queries.folder)?;
             mining::drop_seen(&mut queries, &Records::open(&seen.folder.join(QUERIES))?)?;
             let model = self.model(untrained, Some(supervised))?;
             let ranked = mining::rank(model, &run.pretrained.template, &queries, &recipe.pairs, folder)?;
@@ -187,9 +203,13 @@ impl<'a> Stages<'a> {
         checkpoints: &Path,
     ) -> Result<String> {
         let losses = train(&mut model, objective, schedule, self.run.recipe.seed, label, checkpoints)?;
-        ranks::lead(|| model.save_trained(folder).and_then(|()| write_json(&folder.join(LOSSES), &losses)))?;
-        Ok(training_summary(objective.examples().len(), &losses))
+        save(model, objective.examples().len(), &losses, folder)
     }
+}
+
+fn save(mut model: Model, examples: usize, losses: &[f32], folder: &Path) -> Result<String> {
+    ranks::lead(|| model.save_trained(folder).and_then(|()| write_json(&folder.join(LOSSES), &losses)))?;
+    Ok(training_summary(examples, losses))
 }
 
 /// The queries of a `queries` stage that the recipe trains on.

@@ -82,6 +82,8 @@ pub struct Examples {
     pub context2id: Context2Id,
     pub contexts_per_query: f32,
     pub input_loss: bool,
+    /// Whether stage 1 trains a dense retriever in place of identifiers, for comparison.
+    pub contrastive: bool,
 }
 
 /// How passages join the queries as inputs.
@@ -158,7 +160,10 @@ impl Recipe {
             ("rpo.beta", self.rpo.beta),
             ("rpo.alpha", self.rpo.alpha),
             ("search.guide", search.guide),
+            ("search.wording", search.wording),
             ("search.untrained", search.untrained),
+            ("search.tokens", search.tokens),
+            ("search.opening", search.opening),
             ("search.constraint", search.constraint),
         ];
         for (name, value) in weights {

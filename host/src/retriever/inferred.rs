@@ -1,8 +1,11 @@
 //! What constraints that were inferred from a query's words do to a document's score.
 
+use std::ops::Range;
+
 use super::SearchSettings;
 use crate::corpus::{Corpus, Filter, Metadata};
 use crate::plugin::{Constraint, Part};
+use crate::terminal::one_line;
 
 /// What each document loses in the part that it fits best: ∞ if it fails one of `filters`.
 pub fn penalties(corpus: &Corpus, filters: &[Filter], parts: &[Part], settings: &SearchSettings) -> Vec<f32> {
@@ -31,9 +34,11 @@ fn cost(missed: &Constraint, settings: &SearchSettings) -> f32 {
     if settings.strict.contains(&missed.filter.field) { f32::INFINITY } else { settings.constraint * missed.confidence }
 }
 
-/// The query without the words that name its constraints. The guide would look for them in passages,
-/// where "the left" is seldom a leaning.
-pub fn subject(query: &str, parts: &[Part]) -> String {
+/// A span of the query without the words that name its constraints, unless nothing else is there. The
+/// guide would look for them in passages, where "the left" is seldom a leaning.
+pub fn subject(query: &str, span: Range<usize>, parts: &[Part]) -> String {
     let is_named = |at: usize| parts.iter().flat_map(|part| &part.constraints).any(|named| named.words.contains(&at));
-    query.char_indices().map(|(at, c)| if is_named(at) { ' ' } else { c }).collect()
+    let (start, whole) = (span.start, &query[span]);
+    let rest: String = whole.char_indices().map(|(at, c)| if is_named(start + at) { ' ' } else { c }).collect();
+    if rest == whole || !rest.contains(char::is_alphanumeric) { whole.into() } else { one_line(&rest) }
 }

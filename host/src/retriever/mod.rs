@@ -1,7 +1,10 @@
 //! What is saved, and how is it opened and searched?
 
+mod cover;
 mod inferred;
 mod manifest;
+mod mix;
+mod probes;
 mod scores;
 mod search;
 mod shortlist;

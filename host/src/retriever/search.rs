@@ -4,9 +4,11 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::inferred::{missed, penalties, subject};
+use super::cover::cover;
+use super::inferred::missed;
+use super::probes::Questions;
 use super::scores::scores;
-use super::shortlist::{Probe, Reading, Shortlist};
+use super::shortlist::{Probe, Shortlist};
 use super::{Retriever, Trained};
 use crate::corpus::{Filter, Metadata};
 use crate::decode::{Found, Request, best_units, decode};
@@ -21,8 +23,15 @@ const LONGEST_QUERY_BYTES: usize = 16 * 1024;
 pub struct SearchSettings {
     /// The weight of BM25.
     pub guide: f32,
-    /// The weight of the untrained model's log-probability, for atomic identifiers.
+    /// The weight, within the guide, of the query's terms side by side or in one sentence. This and the
+    /// next three are for atomic identifiers.
+    pub wording: f32,
+    /// The weight of the untrained model's log-probability.
     pub untrained: f32,
+    /// The weight of the match between the query's token states and the unit's.
+    pub tokens: f32,
+    /// The weight of the models' log-probabilities for the first unit of the document, in a short query.
+    pub opening: f32,
     /// What a unit loses for each inferred constraint that it misses.
     pub constraint: f32,
     /// The fields whose inferred constraints hide the units that miss them.
@@ -46,7 +55,7 @@ pub enum System {
 
 impl System {
     /// Its main model.
-    fn model(self) -> Option<Trained> {
+    pub(super) fn model(self) -> Option<Trained> {
         match self {
             Self::Bm25 => None,
             Self::Untrained => Some(Trained::Not),
@@ -133,59 +142,37 @@ impl Retriever {
         } else {
             queries.iter().map(|_| Vec::new()).collect()
         };
-        let guide = match search.system {
-            System::Bm25 => 1.0,
-            System::Full => settings.guide,
-            _ => 0.0,
-        };
-        let inputs = self.template.queries(queries)?;
-        let readings = self.readings(&inputs, search.system)?;
-        let probe = |((query, parts), readings): ((&&str, &Vec<Part>), _)| Probe {
-            readings,
-            words: subject(query, parts),
-            guide,
-            penalties: penalties(corpus, &search.filters, parts, settings),
-        };
-        let probes = queries.par_iter().zip(&parts).zip(readings).map(probe);
+        let questions = Questions::read(self, queries, &parts, search)?;
+        let probes = (0..queries.len()).into_par_iter().map(|query| questions.probes(query));
         let group_of = |unit: usize| if search.per_document { corpus.document_of(unit).number } else { unit };
 
         let found = match search.system.model().filter(|_| !self.blueprint.is_atomic()) {
-            None => probes.map(|probe| self.rank(&probe, search, group_of)).collect::<Result<_>>()?,
+            None => probes.map(|probes| self.rank(probes, search, group_of)).collect::<Result<_>>()?,
             Some(trained) => {
-                let bonuses: Vec<Vec<f32>> = probes.map(|probe| probe.bonuses(&self.view)).collect();
+                let bonuses: Vec<Vec<f32>> = probes.flatten_iter().map(|probe| probe.bonuses(&self.view)).collect();
+                let inputs = self.template.queries(queries)?;
                 let requests: Vec<_> =
                     inputs.iter().zip(&bonuses).map(|(input, bonus)| Request { input, bonus: Some(bonus) }).collect();
                 decode(self.model(trained)?, &requests, search.k, settings.beam, group_of)?
             }
         };
-        let answers = queries.iter().zip(parts).zip(found);
-        Ok(answers.map(|((query, parts), found)| self.describe(query, &parts, &found, search.system)).collect())
-    }
-
-    /// For each input, what each of the system's models makes of it. Text identifiers have none.
-    fn readings(&self, inputs: &[Vec<u32>], system: System) -> Result<Vec<Vec<Reading<'_>>>> {
-        let untrained = if system == System::Full { self.manifest.search.untrained } else { 0.0 };
-        let mut models = Vec::from_iter(system.model().map(|trained| (trained, 1.0)));
-        models.push((Trained::Not, untrained));
-        models.retain(|&(_, weight)| weight > 0.0 && self.blueprint.is_atomic());
-        let read = |(trained, weight)| {
-            let index = self.index(trained)?;
-            let reading = |vector| Reading { table: &index.table, vector, weight };
-            Ok(Vec::from_iter(index.vectors(inputs)?.into_iter().map(reading)))
-        };
-        let mut by_input: Vec<_> = inputs.iter().map(|_| Vec::new()).collect();
-        // A first search loads its models side by side.
-        for readings in models.into_par_iter().map(read).collect::<Result<Vec<_>>>()? {
-            by_input.iter_mut().zip(readings).for_each(|(own, reading)| own.push(reading));
-        }
-        Ok(by_input)
+        let answers = queries.iter().zip(&parts).zip(found);
+        Ok(answers.map(|((query, parts), found)| self.describe(query, parts, &found, search.system)).collect())
     }
 
     /// The best unit of each of the best `k` groups, without a trie.
-    fn rank(&self, probe: &Probe, search: &Search, group_of: impl Fn(usize) -> usize) -> Result<Vec<Found>> {
+    fn rank<'a>(
+        &self,
+        probes: impl Iterator<Item = Probe<'a>>,
+        search: &Search,
+        group_of: impl Fn(usize) -> usize,
+    ) -> Result<Vec<Found>> {
         let size = if search.exact { 0 } else { self.manifest.search.shortlist };
-        let shortlist = Shortlist::new(&self.view, probe, size, search.k, &group_of);
-        let (scores, units) = (scores(&self.view, probe, &shortlist)?, &shortlist.units);
+        let score = |probe: Probe| {
+            let shortlist = Shortlist::new(&self.view, &probe, size, search.k, &group_of);
+            scores(&self.view, &probe, &shortlist).map(|scores| (shortlist.units, scores))
+        };
+        let (units, scores) = cover(probes.map(score).collect::<Result<_>>()?);
         let best = best_units(&scores, search.k, |at| group_of(units[at])).into_iter();
         Ok(best.map(|Found { unit: at, score, .. }| Found { identifier: units[at], unit: units[at], score }).collect())
     }

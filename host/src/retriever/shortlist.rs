@@ -6,25 +6,26 @@ use std::collections::HashSet;
 use multiversion::multiversion;
 use rayon::prelude::*;
 
+use super::mix::Mix;
 use crate::best::best;
-use crate::model::Table;
+use crate::model::{Encoding, Index};
 use crate::nn::math;
 use crate::plugin::View;
 
-/// All that is known of a query before any unit is looked at.
+/// All that is known of a query, or of a part of one, before any unit is looked at.
 pub struct Probe<'a> {
     pub readings: Vec<Reading<'a>>,
-    /// What BM25 looks for, and its weight.
-    pub words: String,
-    pub guide: f32,
+    /// What BM25 looks for.
+    pub words: &'a str,
+    pub mix: Mix,
     /// What each document loses: ∞ if it is hidden.
     pub penalties: Vec<f32>,
 }
 
 /// What one model makes of the query.
 pub struct Reading<'a> {
-    pub table: &'a Table,
-    pub vector: Vec<f32>,
+    pub index: &'a Index,
+    pub encoding: &'a Encoding,
     pub weight: f32,
 }
 
@@ -38,9 +39,9 @@ pub struct Shortlist {
 impl Probe<'_> {
     /// What each unit gains from the guide, less its document's penalty.
     pub fn bonuses(&self, View { corpus, lexicon }: &View) -> Vec<f32> {
-        let mut bonuses = lexicon.scores(if self.guide > 0.0 { &self.words } else { "" });
+        let mut bonuses = lexicon.scores(if self.mix.guide > 0.0 { self.words } else { "" });
         for (bonus, &document) in bonuses.iter_mut().zip(corpus.document_numbers()) {
-            *bonus = self.guide * *bonus - self.penalties[document as usize];
+            *bonus = self.mix.guide * *bonus - self.penalties[document as usize];
         }
         bonuses
     }
@@ -58,11 +59,15 @@ impl Shortlist {
             let unlisted = vec![f32::MIN; probe.readings.len()];
             return Self { units: (0..view.corpus.unit_count()).collect(), unlisted };
         }
-        let rough = |reading: &Reading| reading.table.rough_logits(&reading.vector);
+        let rough = |reading: &Reading| reading.index.table.rough_logits(&reading.encoding.vector);
         let (mut scores, logits): (_, Vec<_>) =
             rayon::join(|| probe.bonuses(view), || probe.readings.par_iter().map(rough).collect());
         for (reading, logits) in probe.readings.iter().zip(&logits) {
-            scores.iter_mut().zip(logits).for_each(|(score, logit)| *score += reading.weight * logit);
+            let mut opening = (u32::MAX, 0.0);
+            for ((score, &logit), &document) in scores.iter_mut().zip(logits).zip(view.corpus.document_numbers()) {
+                opening = if opening.0 == document { opening } else { (document, logit) };
+                *score += reading.weight * (logit + probe.mix.opening * opening.1);
+            }
         }
         let mut units = loop {
             let units: Vec<usize> = best(scores.iter().copied().enumerate(), count).iter().map(|best| best.0).collect();
@@ -80,11 +85,9 @@ impl Shortlist {
         Self { unlisted: logits.into_par_iter().map(of_the_rest).collect(), units }
     }
 
-    /// Turns the listed units' logits for the probe's `reading` into log-probabilities among all units.
-    pub fn log_probs(&self, reading: usize, mut logits: Vec<f32>) -> Vec<f32> {
-        let normaliser = log_sum_exp(&mut [&logits[..], &[self.unlisted[reading]]].concat());
-        logits.iter_mut().for_each(|logit| *logit -= normaliser);
-        logits
+    /// The log-sum-exp of all units' logits for the probe's `reading`, given those of the listed ones.
+    pub fn normaliser(&self, reading: usize, logits: &[f32]) -> f32 {
+        log_sum_exp(&mut [logits, &[self.unlisted[reading]]].concat())
     }
 }
 

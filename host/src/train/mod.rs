@@ -1,5 +1,6 @@
 //! How does the model learn? Its losses share one loop.
 
+mod contrastive;
 mod preference;
 mod rows;
 mod snapshot;
@@ -11,6 +12,7 @@ use anyhow::{Result, ensure};
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+pub use contrastive::Contrastive;
 pub use preference::{Preference, Rpo, rpo_loss};
 pub use rows::NewRows;
 pub use supervised::Supervised;

@@ -20,7 +20,7 @@ pub struct Rpo {
     pub alpha: f32,
 }
 
-/// An example's first identifier is its positive, and each of the others makes one pair with it.
+/// Each of an example's negatives makes a pair with each of its positives, and the loss is the positives' mean.
 pub struct Preference {
     examples: Records<Example>,
     /// The reference's log-probabilities. It never changes, so these stand in for a second model.
@@ -63,18 +63,23 @@ impl Objective for Preference {
     }
 
     fn terms(&self, example: &Example) -> usize {
-        example.identifiers.len() - 1
+        example.negatives
     }
 
     fn backward(&self, model: &Model, indices: &[usize], examples: &[Example], weight: f32) -> Result<f32> {
         let scored = model.score(examples, false)?;
         let policy = scored.log_probs()?;
-        let (mut total, mut d_scores) = (0.0, Vec::with_capacity(policy.len()));
-        for (&index, example) in indices.iter().zip(examples) {
-            let (reference, length) = (&self.reference.get(index)?, model.head.length(example.identifiers[0]));
-            let (loss, gradient) = rpo_loss(&policy[d_scores.len()..][..reference.len()], reference, length, self.rpo);
-            total += loss;
-            d_scores.extend(gradient.into_iter().map(|gradient| weight * gradient));
+        let (mut total, mut d_scores, mut start) = (0.0, vec![0.0; policy.len()], 0);
+        for (&index, Example { identifiers, negatives, .. }) in indices.iter().zip(examples) {
+            let (reference, positives) = (self.reference.get(index)?, identifiers.len() - negatives);
+            for (positive, &identifier) in identifiers[..positives].iter().enumerate() {
+                let places = || [positive].into_iter().chain(positives..identifiers.len());
+                let (ours, theirs): (Vec<_>, Vec<_>) = places().map(|at| (policy[start + at], reference[at])).unzip();
+                let (loss, gradient) = rpo_loss(&ours, &theirs, model.head.length(identifier), self.rpo);
+                total += loss / positives as f32;
+                places().zip(gradient).for_each(|(at, each)| d_scores[start + at] += weight * each / positives as f32);
+            }
+            start += identifiers.len();
         }
         scored.backward(&d_scores)?;
         Ok(total)

@@ -19,7 +19,8 @@ impl NewRows {
     pub fn new(model: &mut Model, examples: Records<Example>, first_new: usize) -> Result<Self> {
         let Head::Atomic(atomic) = &model.head else { bail!("only atomic identifiers have rows") };
         let inputs = |piece| Ok(examples.pick(piece)?.into_iter().map(|example| example.input).collect());
-        let vectors = embed_all(&model.transformer, atomic.pooling, "embed queries", examples.len(), inputs)?;
+        let vectors =
+            embed_all(&model.transformer, atomic.pooling, "embed queries", examples.len(), inputs, |_| Ok(()))?;
         model.frozen_encoder = true;
         Ok(Self { examples, vectors, first_new })
     }

@@ -59,7 +59,7 @@ impl Table {
         Ok(table)
     }
 
-    /// The exact logit of each of `units`, for one of [`super::Index::vectors`].
+    /// The exact logit of each of `units`, for the vector of an [`super::Encoding`].
     pub fn logits(&self, vector: &[f32], units: &[usize]) -> Result<Vec<f32>> {
         let logit = |&unit: &usize| {
             let row = &self.rows[unit * vector.len()..][..vector.len()];
