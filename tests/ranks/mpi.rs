@@ -66,7 +66,8 @@ fn assert_same_files(a: &Project, b: &Project, names: &[&str]) {
 fn two_ranks_train_as_one_does() {
     isolated(|| {
         for settings in ["", SAMPLED] {
-            let ([one, two], run) = ([settings; 2].map(news), ["run", "--set", "supervised.epochs=3"]);
+            let [one, two] = [settings; 2].map(news);
+            let run = ["run", "--plugin", "agnews", "--set", "supervised.epochs=3", "--set", "preview_units=1"];
             one.ok(&run);
             let shown = on_ranks(&two, 2, &run);
             assert_eq!(

@@ -15,6 +15,7 @@ use crate::eval::TestSet;
 use crate::model::Pretrained;
 use crate::nn::Backend;
 use crate::plugin::{Interface, Plugin, Plugins, SyntheticQuery, View, built_ins};
+use crate::ranks;
 use crate::recipe::Recipe;
 use crate::registry;
 use crate::retriever::Store;
@@ -44,6 +45,8 @@ impl Run {
         let path = recipe.corpus.as_deref().ok_or_else(no_corpus)?;
         Store::check(&recipe.out)?;
         let backend = Backend::named(&recipe.device)?;
+        // One that waited in MPI for another that waited in NCCL would wait for ever.
+        ranks::require_same("cannot start a run", "hardware", backend.ops.name())?;
         let changes = Changes::published(&recipe.out)?;
         let (documents, amended) = changes.apply(recipe.input.read(path)?)?;
         let view = View::new(Corpus::new(sample(documents, &recipe), recipe.units.words()));

@@ -21,6 +21,8 @@ use serde::de::DeserializeOwned;
 
 pub use job::{Job, Seat};
 
+use crate::error::bad_input;
+
 static WORLD: OnceLock<World> = OnceLock::new();
 /// Set inside [`lead`], where the leader works as if it were the only rank.
 static ALONE: AtomicBool = AtomicBool::new(false);
@@ -87,6 +89,13 @@ pub fn gather<T: Serialize + DeserializeOwned>(own: T) -> Result<Vec<T>> {
 
 fn gather_over<T: Serialize + DeserializeOwned>(link: &dyn Link, own: &T) -> Result<Vec<T>> {
     link.gather(serde_json::to_vec(own)?).iter().map(|bytes| Ok(serde_json::from_slice(bytes)?)).collect()
+}
+
+/// Refuses `action` unless every rank has the same `value` for its `inputs`.
+pub fn require_same(action: &str, inputs: &str, value: &str) -> Result<()> {
+    let Some(rank) = gather(value.to_owned())?.iter().position(|other| other != value) else { return Ok(()) };
+    let hint = "give every rank the same gr, settings and files, and either the same kind of CPU or a GPU of its own";
+    Err(bad_input(action, format!("rank {rank} has other {inputs}"), hint))
 }
 
 /// Once every rank has come here, the leader does `work` alone. All get its result.

@@ -109,14 +109,7 @@ impl Store {
         make: impl FnOnce(&Path, &Path) -> Result<String>,
     ) -> Result<Stage> {
         let (stages, key) = (self.folder.join(STAGES), digest(&(env!("CARGO_PKG_VERSION"), name, inputs))?);
-        if let Some(rank) = ranks::gather(key.clone())?.iter().position(|other| *other != key) {
-            let hint = "give every rank the same gr, settings and files, and the same kind of processor";
-            return Err(bad_input(
-                format!("cannot make the stage {name}"),
-                format!("rank {rank} has other inputs"),
-                hint,
-            ));
-        }
+        ranks::require_same(&format!("cannot make the stage {name}"), "inputs", &key)?;
         let folder = stages.join(format!("{name}-{}", &key[..16]));
         let checkpoint = stages.join(format!("{CHECKPOINT}{name}-{}", &key[..16]));
         let is_whole =
