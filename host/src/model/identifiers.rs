@@ -30,5 +30,12 @@ pub fn tokenise(
         tokens.push(end);
         identifiers.push(Identifier { unit, text: text.clone(), tokens });
     }
-    Trie::new(identifiers, first_unit + texts.len(), template.spec.softmax)
+    // A tokenizer drops the space before a text's first token, so each is spelled behind another.
+    let ahead = template.tokenizer.encode_piece("a")?;
+    let skipped = template.tokenizer.decode(&ahead)?.len();
+    let spell = |token: u32| {
+        let both = template.tokenizer.decode(&[&ahead[..], &without_end(&[token])].concat())?;
+        Ok(both.get(skipped..).unwrap_or_default().into())
+    };
+    Trie::new(identifiers, first_unit + texts.len(), template.spec.softmax)?.spelled_by(spell)
 }

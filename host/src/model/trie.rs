@@ -1,6 +1,8 @@
 //! The text identifiers, as a trie. Sorted by their tokens, the identifiers under any prefix lie
 //! side by side, so a node is just a range of them and the trie stores no nodes at all.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -31,7 +33,9 @@ pub struct Trie {
     /// How many of each identifier's tokens are trained on and decoded.
     lengths: Array<u16>,
     units: Array<u32>,
+    /// Empty where the tokens' `spellings` make it up.
     texts: Texts,
+    spellings: Texts,
     /// The identifiers in the order of their units. Only training needs it.
     by_unit: OnceLock<Vec<usize>>,
 }
@@ -65,10 +69,21 @@ impl Trie {
             lengths: identifiers.iter().zip(shared.windows(2)).map(length).collect::<Result<Vec<_>>>()?.into(),
             units: Vec::from_iter(identifiers.iter().map(|identifier| identifier.unit as u32)).into(),
             texts: identifiers.iter().map(|identifier| &identifier.text).collect(),
+            spellings: Texts::default(),
             by_unit: OnceLock::new(),
         };
         ensure!(trie.names_each_of(units), "a unit has no identifier, or an identifier no unit");
         Ok(trie)
+    }
+
+    /// Keeps only the texts that differ from what their tokens spell. Texts would take most of the room.
+    pub(super) fn spelled_by(mut self, spell: impl Fn(u32) -> Result<String>) -> Result<Self> {
+        let used: HashSet<u32> = (0..self.low.items().len()).map(|place| self.token_at(place)).collect();
+        let spelling = |token| if used.contains(&token) { spell(token) } else { Ok(String::new()) };
+        self.spellings = (0..=used.iter().copied().max().unwrap_or(0)).map(spelling).collect::<Result<_>>()?;
+        let own = |at: usize| Some(self.texts.text(at)).filter(|text| *text != self.spelled(at)).unwrap_or_default();
+        self.texts = (0..self.count()).map(own).collect();
+        Ok(self)
     }
 
     pub fn count(&self) -> usize {
@@ -80,8 +95,11 @@ impl Trie {
         &self.units
     }
 
-    pub fn text(&self, identifier: usize) -> &str {
-        self.texts.text(identifier)
+    pub fn text(&self, identifier: usize) -> Cow<'_, str> {
+        match self.texts.text(identifier) {
+            "" => self.spelled(identifier).into(),
+            own => own.into(),
+        }
     }
 
     /// The tokens that are trained on and decoded.
@@ -99,7 +117,7 @@ impl Trie {
         (0..self.count()).map(|at| Identifier {
             unit: self.units[at] as usize,
             text: self.text(at).into(),
-            tokens: self.low.span(at..at + 1).map(|place| self.token_at(place)).collect(),
+            tokens: self.all_tokens(at).collect(),
         })
     }
 
@@ -139,7 +157,8 @@ impl Trie {
     pub(super) fn save(&self, folder: &Path) -> Result<()> {
         let tokens =
             Contents::default().lists("low", &self.low).array("high", &self.high).array("lengths", &self.lengths);
-        tokens.array("units", &self.units).lists("texts", &self.texts).save(&folder.join(FILE))
+        let texts = tokens.lists("texts", &self.texts).lists("spellings", &self.spellings);
+        texts.array("units", &self.units).save(&folder.join(FILE))
     }
 
     /// `None` if the folder has none, as where identifiers are atomic.
@@ -153,6 +172,7 @@ impl Trie {
             lengths: file.array("lengths")?,
             units: file.array("units")?,
             texts: file.lists("texts")?,
+            spellings: file.lists("spellings")?,
             by_unit: OnceLock::new(),
         };
         file.check([trie.low.count(), trie.lengths.len(), trie.texts.count()] == [trie.count(); 3])?;
@@ -169,6 +189,16 @@ impl Trie {
             reach *= 2;
         }
         within.start..partition_point(within.start + reach / 2..within.end.min(within.start + reach), has_it)
+    }
+
+    fn spelled(&self, identifier: usize) -> String {
+        let known = self.all_tokens(identifier).map(|token| token as usize).filter(|&at| at < self.spellings.count());
+        known.map(|token| self.spellings.text(token)).collect::<String>().trim_start().into()
+    }
+
+    /// With those that follow the point where a trie-local identifier ends.
+    fn all_tokens(&self, identifier: usize) -> impl Iterator<Item = u32> {
+        self.low.span(identifier..identifier + 1).map(|place| self.token_at(place))
     }
 
     fn token(&self, identifier: usize, depth: usize) -> Option<u32> {
@@ -197,10 +227,20 @@ mod tests {
 
     const END: u32 = 0;
 
+    fn spell(token: u32) -> String {
+        if token == END { String::new() } else { format!(" {token}") }
+    }
+
+    /// Where there is a 3, the text is not what the tokens spell.
     fn identifiers(sequences: &BTreeSet<Vec<u32>>) -> Vec<Identifier> {
         let identifier = |(unit, tokens): (usize, &Vec<u32>)| Identifier {
             unit,
-            text: format!("{tokens:?}"),
+            text: tokens
+                .iter()
+                .map(|token| if *token == 3 { "three".into() } else { spell(*token) })
+                .collect::<String>()
+                .trim()
+                .into(),
             tokens: [tokens, &[END][..]].concat(),
         };
         sequences.iter().rev().enumerate().map(identifier).collect()
@@ -209,7 +249,8 @@ mod tests {
     /// As a search gets it: from its file.
     fn trie(sequences: &BTreeSet<Vec<u32>>, softmax: Softmax) -> Trie {
         let folder = tempfile::tempdir().unwrap();
-        Trie::new(identifiers(sequences), sequences.len(), softmax).unwrap().save(folder.path()).unwrap();
+        let trie = Trie::new(identifiers(sequences), sequences.len(), softmax).unwrap();
+        trie.spelled_by(|token| Ok(spell(token))).unwrap().save(folder.path()).unwrap();
         Trie::open(folder.path(), softmax).unwrap().unwrap()
     }
 

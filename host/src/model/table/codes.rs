@@ -101,7 +101,7 @@ fn weighted_sums(sums: &mut [[f32; LANES]], packed: &[[u16; LANES]], weights: &[
             }
             wide.iter_mut().zip(narrow).for_each(|(wide, narrow)| *wide += i32::from(narrow));
         }
-        *sums = wide.map(|sum| sum as f32);
+        sums.iter_mut().zip(wide).for_each(|(sum, wide)| *sum = wide as f32);
     }
 }
 
