@@ -71,6 +71,9 @@ class Saved:
 
     def identifiers(self) -> list[list[int]]:
         """Each unit's text identifier, as tokens. Empty for atomic identifiers."""
-        if not (self.stages["untrained"] / "identifiers.jsonl").exists():
+        if not (path := self.stages["untrained"] / "trie.safetensors").exists():
             return []
-        return [identifier["tokens"] for identifier in self.lines("untrained", "identifiers.jsonl")]
+        trie = load_file(path)
+        trie["low"] = trie["low"].astype(int) + (trie["high"].astype(int) << 16 if trie["high"].size else 0)
+        tokens = lists(trie, "low")
+        return [tokens[at].tolist() for at in trie["units"].argsort(kind="stable")]
