@@ -101,18 +101,15 @@ class Bench:
             sys.exit("".join(log))
         return figures
 
-    def search(self, *arguments: Word) -> str:
-        command: list[Word] = [self.gr, "search", "-r", self.retriever, *arguments]
-        return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    def output(self, name: str, *arguments: Word) -> str:
+        command: list[Word] = [self.gr, name, "-r", self.retriever, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        return done.stdout if done.returncode == 0 else sys.exit(done.stderr)
 
-    def first_answer(self) -> str:
-        """From a new process, with the files in the page cache."""
-        seconds = []
-        for query in self.queries[:5]:
-            start = time.perf_counter()
-            self.search(query)
-            seconds.append(time.perf_counter() - start)
-        return f"{statistics.median(seconds):.2f} s"
+    def seconds(self, name: str, *arguments: Word) -> float:
+        start = time.perf_counter()
+        self.output(name, *arguments)
+        return time.perf_counter() - start
 
     @contextmanager
     def serving(self) -> Iterator[tuple[HTTPConnection, int]]:
@@ -137,7 +134,9 @@ class Bench:
         """How much of exact search's top ten the usual search finds."""
 
         def tops(*more: str) -> list[set[str]]:
-            lines = self.search("--queries", self.collection / "queries.jsonl", "--format=jsonl", *flags, *more)
+            lines = self.output(
+                "search", "--queries", self.collection / "queries.jsonl", "--format=jsonl", *flags, *more
+            )
             return [{hit["identifier"] for hit in json.loads(line)["hits"]} for line in lines.splitlines()]
 
         exact = tops("--exact")
@@ -147,15 +146,25 @@ class Bench:
     def size(self, pattern: str) -> str:
         return f"{sum(file.stat().st_size for file in self.retriever.glob(f'stages/{pattern}')) / 1e6:,.1f} MB"
 
+    def evict(self) -> None:
+        """Takes the retriever's files out of the page cache."""
+        for path in self.retriever.glob("stages/*/*"):
+            with path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def searches(self) -> Figures:
-        return {"open and first answer": self.first_answer()} | self.latencies()
+        self.evict()
+        cold, *warm = (self.seconds("search", query) for query in self.queries[-6:])
+        figures = {"open and answer": f"{statistics.median(warm):.2f} s", "the same, from disk": f"{cold:.2f} s"}
+        return figures | self.latencies()
 
     def stages(self, models: Path) -> Figures:
         return self.run(EVERY_STAGE, "--model", models / "narrow", "--without", "metadata")
 
     def atomic(self, models: Path) -> Figures:
         figures = self.run(LABELLED_ONLY, "--model", models / "wide") | {"folder": self.size("*/*")} | self.searches()
-        return figures | {"of the exact top ten": self.recall(), "the same, unguided": self.recall("--unguided")}
+        figures |= {"of the exact top ten": self.recall(), "the same, unguided": self.recall("--unguided")}
+        return figures | {"gr remove": f"{self.seconds('remove', 'd0'):.2f} s"}
 
     def keywords(self, models: Path) -> Figures:
         figures = self.run(LABELLED_ONLY, "--model", models / "decoder", "--plugin", "keywords")

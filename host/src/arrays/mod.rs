@@ -45,6 +45,18 @@ impl<T: Element> Array<T> {
         let Held::Built(items) = &mut self.0 else { unreachable!("it was just copied") };
         items
     }
+
+    /// Starts to read these items from disk, and no others. Merely touching them would read all that lies near.
+    pub fn prefetch(&self, items: Range<usize>) {
+        #[cfg(unix)]
+        if let Held::Mapped(file, bytes) = &self.0 {
+            let (start, length) = (bytes.start + items.start * size_of::<T>(), items.len() * size_of::<T>());
+            // It is only a hint.
+            let _ = file.advise_range(memmap2::Advice::WillNeed, start, length);
+        }
+        #[cfg(not(unix))]
+        let _ = items;
+    }
 }
 
 impl<T: Element> Deref for Array<T> {

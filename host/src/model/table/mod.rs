@@ -61,8 +61,13 @@ impl Table {
 
     /// The exact logit of each of `units`, for the vector of an [`super::Encoding`].
     pub fn logits(&self, vector: &[f32], units: &[usize]) -> Result<Vec<f32>> {
+        let place = |unit: usize| unit * vector.len()..(unit + 1) * vector.len();
+        if units.len() < self.checked.len() {
+            let unread = units.iter().filter(|&&unit| !self.checked[unit].load(Relaxed));
+            unread.for_each(|&unit| self.rows.prefetch(place(unit)));
+        }
         let logit = |&unit: &usize| {
-            let row = &self.rows[unit * vector.len()..][..vector.len()];
+            let row = &self.rows[place(unit)];
             if !self.checked[unit].load(Relaxed) {
                 if checksum(row) != self.checksums[unit] {
                     return Err(SealedFile::changed(&self.rows_path));
