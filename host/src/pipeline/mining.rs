@@ -26,7 +26,7 @@ pub fn drop_seen(queries: &mut Records<SyntheticQuery>, seen: &Records<Synthetic
 /// The model's own ranking for each query, in a scratch file in `folder`.
 ///
 /// Every query against every atomic identifier would take quadratic time. A query is therefore
-/// ranked within its positive's neighbourhood, where the units that it is mistaken for mostly are.
+/// ranked within its positive's neighbourhood, which holds many of the units that it is mistaken for.
 pub fn rank(
     mut model: Model,
     template: &Template,
