@@ -39,7 +39,6 @@ fn the_papers_rows_share_their_stages() {
         "extracted queries",
         &other,
         "atomic as identifiers",
-        "stage 2, no joint queries",
         "stage 2, random 5",
         "stage 2, top 1",
         "stage 2, top 3",
@@ -123,4 +122,15 @@ fn the_dense_row_learns_from_the_same_queries_and_embeds_the_units_afresh() {
     let (soup, bread) = (scores("leek soup"), scores("rye bread"));
     assert!(soup[0] > -0.05 && bread[1] > -0.05, "{soup:?} {bread:?}");
     assert!(((soup[0] - soup[1]) - (bread[1] - bread[0])).abs() < 0.01, "a cosine is symmetric: {soup:?} {bread:?}");
+}
+
+#[test]
+fn the_joint_row_mines_no_query_that_needs_two_documents() {
+    let project = Project::new();
+    project.write("test.tsv", TEST);
+    let mined = |stderr: &str| stderr.lines().find(|line| line.starts_with("  pairs ")).unwrap().to_string();
+    let whole = mined(&project.ok(&["run"]).stderr);
+    let without = mined(&project.ok(&["ablate", "--test", "test.tsv", "--only", "joint"]).stderr);
+    let asked = |line: &str| line.split(" of the ").nth(1).unwrap().split(' ').next().unwrap().parse::<u32>().unwrap();
+    assert!(asked(&without) < asked(&whole), "{without} against {whole}");
 }

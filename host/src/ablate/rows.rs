@@ -38,6 +38,7 @@ pub fn rows(
         Row { group, name: name.into(), departs_from, layers }
     };
     let of_stage_1 = |group, name: &str, change| row(group, name, Some(STAGE_1), change);
+    let uses = |name: &str| recipe.plugins.iter().any(|plugin| plugin == name);
     let without = |kinds: &[&str]| {
         let kinds: Vec<&str> =
             recipe.examples.without_kinds.iter().map(String::as_str).chain(kinds.iter().copied()).collect();
@@ -59,7 +60,7 @@ pub fn rows(
         let mix = toml::Value::try_from(mix)?;
         rows.push(of_stage_1("context2id", name, toml! { examples.context2id = mix }));
     }
-    if recipe.plugins.iter().any(|plugin| plugin == "questions") {
+    if uses("questions") {
         rows.push(of_stage_1(
             "writer",
             "extracted queries",
@@ -83,7 +84,9 @@ pub fn rows(
         rows.push(of_stage_1("dense", "dense, trained contrastively", toml! { examples.contrastive = true }));
     }
     if recipe.pairs.queries > 0 {
-        rows.push(of_stage_1("joint", "stage 2, no joint queries", without(&["joint"])));
+        if uses("extracts") {
+            rows.push(of_stage_1("joint", "stage 2, no joint queries", without(&["joint"])));
+        }
         let hard = [1, 3, 5, 10, 20].map(|count| ("top", "hard-negatives", count));
         for (name, plugin, count) in [("random", "random-negatives", 5)].into_iter().chain(hard) {
             let retrieve = (recipe.pairs.retrieve as i64).max(count);

@@ -74,6 +74,10 @@ impl Run {
         }
         let labelled = if recipe.examples.labelled { labelled_queries(path, &view)? } else { Vec::new() };
         let estimate = Estimate::new(&recipe, &view, &plugins, &pretrained, &backend)?;
+        if recipe.examples.contrastive && (!estimate.atomic || ranks::count() > 1) {
+            let hint = "use --plugin atomic, and start it without mpirun or srun";
+            return Err(bad_input("cannot use examples.contrastive", "it needs atomic identifiers and one rank", hint));
+        }
         Ok(Self {
             recipe,
             backend,

@@ -150,7 +150,7 @@ pub fn joint_queries(
     let query = |_| {
         let partner = (!partners.is_empty()).then(|| random.pick(&partners))?;
         let joint = *random.pick(JOINTS);
-        let mut clause = |unit| Some(dress(unit, Extracts::new(unit)?.hard(random.fraction(), random), random));
+        let mut clause = |unit| Some(dress(unit, Extracts::new(unit)?.sentence(random.fraction(), random), random));
         let text = [clause(unit)?, clause(partner)?].join(joint);
         Some(Query { text, kind: "joint".into(), positives: vec![unit.index, partner.index] })
     };
