@@ -125,12 +125,12 @@ fn the_dense_row_learns_from_the_same_queries_and_embeds_the_units_afresh() {
 }
 
 #[test]
-fn the_joint_row_mines_no_query_that_needs_two_documents() {
+fn only_the_joint_row_has_queries_that_need_two_documents() {
     let project = Project::new();
     project.write("test.tsv", TEST);
-    let mined = |stderr: &str| stderr.lines().find(|line| line.starts_with("  pairs ")).unwrap().to_string();
-    let whole = mined(&project.ok(&["run"]).stderr);
-    let without = mined(&project.ok(&["ablate", "--test", "test.tsv", "--only", "joint"]).stderr);
-    let asked = |line: &str| line.split(" of the ").nth(1).unwrap().split(' ').next().unwrap().parse::<u32>().unwrap();
-    assert!(asked(&without) < asked(&whole), "{without} against {whole}");
+    let has_joint = |args: &[&str]| {
+        project.ok(args).stderr.lines().any(|line| line.starts_with("  hard-queries ") && line.contains(" joint"))
+    };
+    assert!(!has_joint(&["run", "--set", "pairs.queries=2"]));
+    assert!(has_joint(&["ablate", "--set", "pairs.queries=2", "--test", "test.tsv", "--only", "joint"]));
 }

@@ -37,9 +37,8 @@ fn extracts_come_from_all_over_their_unit() {
 #[test]
 fn hard_queries_are_shorter_but_still_point_at_their_unit() {
     let (all, news) = (plugins(&["extracts", "metadata", "allsides", "multihop"], ""), news());
-    let mut hard = queries(&all, &news, Stage::Preference, 40);
-    hard.retain(|query| query.kind == "hard");
-    assert_eq!(hard.len(), 100);
+    let hard = queries(&all, &news, Stage::Preference, 20);
+    assert_eq!((hard.len(), count(&hard, |query| query.kind == "hard")), (100, 100));
     for query in &hard {
         let scores = news.lexicon.scores(&query.text);
         assert!(scores.iter().all(|&score| score <= scores[query.positives[0]]), "{query:?}");
@@ -51,21 +50,15 @@ fn hard_queries_are_shorter_but_still_point_at_their_unit() {
 
 #[test]
 fn a_joint_query_has_a_clause_from_each_of_two_related_documents() {
-    let view = view([
-        ("", "Ferry fares rise sharply on Monday", json!({"source": "Newsquill"})),
-        ("", "Islanders blockade harbour over ferry", json!({"source": "Tidings"})),
-        ("", "Orchard blight spreads north", json!({"source": "Gleaner"})),
-    ]);
-    for plugin in ["extracts", "multihop"] {
-        let mut joint = queries(&plugins(&[plugin], ""), &view, Stage::Preference, 10);
-        joint.retain(|query| query.kind == "joint");
-        let positives = [[0, 1], [1, 0]].map(|pair| count(&joint, |query| query.positives == pair));
-        assert_eq!((joint.len(), positives), (10, [5, 5]), "the orchard is related to nothing");
-        for query in &joint {
-            let shared = |unit| view.corpus.text(unit).split(' ').filter(|word| query.text.contains(word)).count();
-            assert!(shared(0) >= 3 && shared(1) >= 3, "{query:?}");
-            assert_eq!(query.text.contains("Newsquill") && query.text.contains("Tidings"), plugin == "multihop");
-        }
+    let texts =
+        ["Ferry fares rise sharply on Monday", "Islanders blockade harbour over ferry", "Orchard blight spreads"];
+    let view = view(texts.map(|text| ("", text, json!({}))));
+    let joint = queries(&plugins(&["extracts"], "extracts.kinds = ['joint']"), &view, Stage::Preference, 10);
+    let positives = [[0, 1], [1, 0]].map(|pair| count(&joint, |query| query.positives == pair));
+    assert_eq!((joint.len(), positives), (10, [5, 5]), "the orchard is related to nothing");
+    for query in &joint {
+        let shared = |unit: usize| texts[unit].split(' ').filter(|word| query.text.contains(word)).count();
+        assert!(shared(0) >= 3 && shared(1) >= 3, "{query:?}");
     }
 }
 
@@ -74,8 +67,8 @@ fn odd_units_get_queries_too() {
     let texts =
         [("Only a title", ""), ("", "Go."), ("", "渡船因为大雾停航了三天。"), ("", "it is"), ("", "?!"), ("", "")];
     let odd = view(texts.map(|(title, text)| (title, text, json!({}))));
-    for (stage, asked) in [(Stage::Supervised, 4), (Stage::Preference, 8)] {
-        let written = queries(&plugins(&["extracts", "metadata"], ""), &odd, stage, asked);
+    for stage in [Stage::Supervised, Stage::Preference] {
+        let written = queries(&plugins(&["extracts", "metadata"], ""), &odd, stage, 4);
         assert_eq!(
             [0, 1, 2, 3, 4, 5].map(|unit| count(&written, |query| query.positives == [unit])),
             [4, 4, 4, 4, 0, 0]

@@ -85,7 +85,8 @@ pub fn rows(
     }
     if recipe.pairs.queries > 0 {
         if uses("extracts") {
-            rows.push(of_stage_1("joint", "stage 2, no joint queries", without(&["joint"])));
+            let change = toml! { options.extracts.kinds = ["sentence", "chunk", "hard", "joint"] };
+            rows.push(of_stage_1("joint", "stage 2, with joint queries", change));
         }
         let hard = [1, 3, 5, 10, 20].map(|count| ("top", "hard-negatives", count));
         for (name, plugin, count) in [("random", "random-negatives", 5)].into_iter().chain(hard) {

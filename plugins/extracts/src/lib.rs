@@ -1,8 +1,6 @@
 //! Queries cut from a unit's own text, for runs with no writer.
 
-use gr_sdk::{
-    Extracts, Plugin, Queries, Query, Random, Replies, Request, Result, Settings, Stage, Unit, joint_queries,
-};
+use gr_sdk::{Extracts, Plugin, Queries, Query, Random, Replies, Request, Result, Settings, Stage, Unit, corpus};
 use serde::Deserialize;
 
 pub struct Extracting {
@@ -20,12 +18,13 @@ enum Kind {
 
 impl Default for Extracting {
     fn default() -> Self {
-        Self { kinds: vec![Kind::Sentence, Kind::Chunk, Kind::Hard, Kind::Joint] }
+        Self { kinds: vec![Kind::Sentence, Kind::Chunk, Kind::Hard] }
     }
 }
 
 impl Plugin for Extracting {
-    const SETTINGS: &[(&str, &str)] = &[("kinds", "which of sentence, chunk, hard and joint to write (default: all)")];
+    const SETTINGS: &[(&str, &str)] =
+        &[("kinds", "which of sentence, chunk, hard and joint to write (default: all but joint)")];
 
     fn configure(&mut self, settings: &Settings) -> Result<()> {
         settings.read("kinds", &mut self.kinds)
@@ -36,30 +35,38 @@ impl Queries for Extracting {
     fn queries(&self, unit: &Unit, request: Request, _: &Replies) -> Result<Vec<Query>> {
         let Some(extracts) = Extracts::new(unit) else { return Ok(Vec::new()) };
         let (random, count) = (&mut Random(unit.seed), request.count as usize);
-        let (first, second, second_part) = match request.stage {
-            Stage::Supervised => (Kind::Sentence, Kind::Chunk, 0.25),
-            Stage::Preference => (Kind::Hard, Kind::Joint, 0.5),
+        let chunks = random.round(count as f32 / 4.0);
+        // A kind that is left out takes its share with it, so that an ablation changes nothing else.
+        let shares = match request.stage {
+            Stage::Supervised => [(Kind::Sentence, count - chunks), (Kind::Chunk, chunks)],
+            Stage::Preference => [(Kind::Hard, count), (Kind::Joint, random.round(count as f32 / 2.0))],
         };
-        let seconds = random.round(second_part * count as f32);
         let mut queries = Vec::new();
-        for (kind, share) in [(first, count - seconds), (second, seconds)] {
+        for (kind, share) in shares {
             let random = &mut Random(random.seed());
-            // A kind that is left out takes its share with it, so that an ablation changes nothing else.
-            let share = if self.kinds.contains(&kind) { share } else { 0 };
-            // One from each stretch of the text, so that all of it is covered.
-            let place = |nth: usize, random: &mut Random| (nth as f32 + random.fraction()) / share as f32;
-            let mut each = |name, cut: &dyn Fn(f32, &mut Random) -> String| -> Vec<Query> {
-                (0..share).map(|nth| unit.query(name, cut(place(nth, random), random))).collect()
-            };
-            queries.extend(match kind {
-                Kind::Sentence => each("sentence", &|place, random| extracts.sentence(place, random)),
-                Kind::Chunk => each("chunk", &|_, random| extracts.chunk(random)),
-                Kind::Hard => each("hard", &|place, random| extracts.hard(place, random)),
-                Kind::Joint => joint_queries(unit, share, random, |_, extract, _| extract),
-            });
+            for nth in (0..share).filter(|_| self.kinds.contains(&kind)) {
+                // One from each stretch of the text, so that all of it is covered.
+                let place = (nth as f32 + random.fraction()) / share as f32;
+                queries.extend(match kind {
+                    Kind::Sentence => Some(unit.query("sentence", extracts.sentence(place, random))),
+                    Kind::Chunk => Some(unit.query("chunk", extracts.chunk(random))),
+                    Kind::Hard => Some(unit.query("hard", extracts.hard(place, random))),
+                    Kind::Joint => joint(unit, extracts.sentence(place, random), random),
+                });
+            }
         }
         Ok(queries)
     }
+}
+
+/// A query that takes two documents to answer: the unit's `clause`, and one from a related unit.
+fn joint(unit: &Unit, clause: String, random: &mut Random) -> Option<Query> {
+    const PARTNERS: u32 = 5;
+    const JOINTS: &[&str] = &[", and ", ", while ", " and ", ", compared with "];
+    let partners = corpus::related(unit.index, PARTNERS);
+    let partner = (!partners.is_empty()).then(|| random.pick(&partners))?;
+    let (other, joint) = (Extracts::new(partner)?.sentence(random.fraction(), random), *random.pick(JOINTS));
+    Some(Query { text: [clause, other].join(joint), kind: "joint".into(), positives: vec![unit.index, partner.index] })
 }
 
 gr_sdk::export!(Extracting: queries);

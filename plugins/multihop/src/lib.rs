@@ -6,8 +6,8 @@ mod parts;
 use std::cell::OnceCell;
 
 use gr_sdk::{
-    Constraints, Names, Part, Plugin, Queries, Query, Random, Replies, Request, Result, Stage, Unit, Value,
-    constraint_queries, corpus, joint_queries, ranges,
+    Constraints, Names, Part, Plugin, Queries, Query, Replies, Request, Result, Unit, Value, constraint_queries,
+    corpus, ranges,
 };
 
 const SOURCE: &str = "source";
@@ -37,29 +37,17 @@ impl Plugin for MultiHop {
 
 impl Queries for MultiHop {
     fn queries(&self, unit: &Unit, request: Request, _: &Replies) -> Result<Vec<Query>> {
-        if unit.value(SOURCE).is_none() {
-            return Ok(Vec::new());
-        }
-        Ok(match request.stage {
-            Stage::Supervised => constraint_queries(unit, request, |extract, _, random| cite(unit, extract, random)),
-            Stage::Preference => {
-                let random = &mut Random(unit.seed);
-                joint_queries(unit, random.round(request.count as f32 / 2.0), random, cite)
-            }
-        })
+        let Some(source) = unit.value(SOURCE).map(Value::to_string) else { return Ok(Vec::new()) };
+        let names = [source.as_str(), outlets::masthead(&source)];
+        Ok(constraint_queries(unit, request, |extract, _, random| {
+            let when = match unit.value(DATE) {
+                Some(Value::Date(day)) if random.chance(0.3) => format!(" on {}", ranges::spell_date(day, random)),
+                _ => String::new(),
+            };
+            let (phrasing, name) = (random.pick(PHRASINGS).replace("WHEN", &when), *random.pick(&names));
+            phrasing.replace("OUTLET", name).replace("the The ", "The ").replace("{}", &extract)
+        }))
     }
-}
-
-/// The extract, as a question would put it down to the unit's outlet.
-fn cite(unit: &Unit, extract: String, random: &mut Random) -> String {
-    let Some(source) = unit.value(SOURCE).map(Value::to_string) else { return extract };
-    let when = match unit.value(DATE) {
-        Some(Value::Date(day)) if random.chance(0.3) => format!(" on {}", ranges::spell_date(day, random)),
-        _ => String::new(),
-    };
-    let phrasing = random.pick(PHRASINGS).replace("WHEN", &when);
-    let name = *random.pick(&[source.as_str(), outlets::masthead(&source)]);
-    phrasing.replace("OUTLET", name).replace("the The ", "The ").replace("{}", &extract)
 }
 
 impl Constraints for MultiHop {

@@ -136,27 +136,6 @@ pub fn constraint_queries(
     (0..count).map(query).collect()
 }
 
-/// `count` queries of kind `joint`, which this unit and a related one of another document answer
-/// together. `dress` makes each one's clause from an extract of it.
-pub fn joint_queries(
-    unit: &Unit,
-    count: usize,
-    random: &mut Random,
-    mut dress: impl FnMut(&Unit, String, &mut Random) -> String,
-) -> Vec<Query> {
-    const PARTNERS: u32 = 5;
-    const JOINTS: &[&str] = &[", and ", ", while ", " and ", ", compared with "];
-    let partners = if count > 0 { corpus::related(unit.index, PARTNERS) } else { Vec::new() };
-    let query = |_| {
-        let partner = (!partners.is_empty()).then(|| random.pick(&partners))?;
-        let joint = *random.pick(JOINTS);
-        let mut clause = |unit| Some(dress(unit, Extracts::new(unit)?.sentence(random.fraction(), random), random));
-        let text = [clause(unit)?, clause(partner)?].join(joint);
-        Some(Query { text, kind: "joint".into(), positives: vec![unit.index, partner.index] })
-    };
-    (0..count).filter_map(query).collect()
-}
-
 fn rarities<'a>(words: impl Iterator<Item = &'a str>) -> Vec<f32> {
     corpus::weights(&words.map(String::from).collect::<Vec<_>>())
 }

@@ -42,7 +42,7 @@ pub use bindings::identifiers::exports::gr::strategy::identifiers::Identifier;
 pub use bindings::negatives::exports::gr::strategy::negatives::{Ranked, Request as NegativesRequest};
 pub use bindings::plugin::gr::strategy::types::{Document, Field, Prompt, Reply, Span, Unit, Value};
 pub use bindings::queries::exports::gr::strategy::queries::{Query, Request, Stage};
-pub use extracts::{Extracts, constraint_queries, joint_queries};
+pub use extracts::{Extracts, constraint_queries};
 pub use lists::{after_label, labelled, list_items};
 pub use names::{Mention, Names};
 pub use prompts::passage;
